@@ -1,0 +1,1 @@
+"""The `birdfuse` command."""

@@ -1,0 +1,1 @@
+"""One module per family of commands, each with its own `app`. They import late, to keep `--help` quick."""

@@ -1,0 +1,1 @@
+"""Names the birds in large audio archives."""
