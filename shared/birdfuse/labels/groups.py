@@ -45,18 +45,18 @@ class Groups:
                 return
 
     def settle(self, paths: Sequence[Path]) -> tuple[dict[Path, str], str]:
-        """Number the groups in the order of `paths`, so that they do not depend on where the data lies; say how."""
+        """Name each group after its first recording, wherever the data lies, and say how they were grouped."""
         for source, related in _by_source(paths):
             for path in related:
                 self.join(path, source, "by the recording that they were cut from")
         for same in find_duplicates(paths):
             for path in same:
                 self.join(path, ("copy of", same[0]), "with their identical copies")
-        numbers: dict[Hashable, int] = {}
-        group_of = {path: f"{numbers.setdefault(self._leader(path), len(numbers)):06}" for path in paths}
+        names: dict[Hashable, str] = {}
+        group_of = {path: names.setdefault(self._leader(path), f"{len(names):06} {path.name!a}") for path in paths}
         reasons = Counter(self._reasons.get(path, "with each recording as its own group") for path in paths)
         ways = "; ".join(f"{count} {reason}" for reason, count in reasons.most_common())
-        return group_of, f"{len(paths)} recordings in {len(numbers)} groups: {ways}"
+        return group_of, f"{len(paths)} recordings in {len(names)} groups: {ways}"
 
     def _leader(self, key: Hashable) -> Hashable:
         while (parent := self._parent.setdefault(key, key)) != key:

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
 from birdfuse.audio import find_audio, is_audio_name
@@ -71,7 +72,7 @@ def _stem(name: str) -> str:
 
 
 def _shared_tail(first: list[str], second: list[str]) -> int:
-    return len(os.path.commonprefix([first[::-1], second[::-1]]))
+    return sum(takewhile(bool, map(str.__eq__, reversed(first), reversed(second))))
 
 
 def _nearness(path: Path, table: Path) -> tuple[bool, int, int]:
