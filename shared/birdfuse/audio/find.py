@@ -1,5 +1,6 @@
 """Finding the recordings under some paths."""
 
+import heapq
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from birdfuse.errors import DataError
 
-# .wac, .w4v and .wma are listed so that they fail with a reason, and are not passed over in silence.
+# .wac, .w4v and .wav.gz are listed so that they fail with a reason, and are not passed over in silence.
 SUFFIXES = (
     *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".caf"),
     *(".mp3", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".wac", ".w4v", ".wma", ".wav.gz"),
@@ -29,10 +30,10 @@ def find_audio(paths: Sequence[Path]) -> FoundAudio:
     """List the recordings in these files and folder trees. A file given by name counts whatever its suffix."""
     if not paths:
         raise DataError("no audio file or folder was given")
-    given = sorted({_existing(path) for path in paths})
-    folders = [path for path in given if path.is_dir()]
+    given = {_existing(path) for path in paths}
+    folders = set(filter(os.path.isdir, given))
     root = Path(os.path.commonpath([path if path in folders else path.parent for path in given]))
-    names = {path.relative_to(root).as_posix() for path in set(given).difference(folders)}
+    names = {path.relative_to(root).as_posix() for path in given - folders}
     names.update(_walk(root, folders))
     return FoundAudio(root, sorted(names))
 
@@ -46,22 +47,23 @@ def _existing(path: Path) -> Path:
     return path.resolve() if ".." in path.parts else path.absolute()
 
 
-def _walk(root: Path, folders: list[Path]) -> Iterator[str]:
+def _walk(root: Path, folders: set[Path]) -> Iterator[str]:
     """Enter each folder once. Links wait until the real folders are done, so a folder keeps its real name."""
-    real = [f"{folder.relative_to(root).as_posix()}/".removeprefix("./") for folder in reversed(folders)]
+    real = sorted(f"{folder.relative_to(root).as_posix()}/".removeprefix("./") for folder in folders)
     linked: list[str] = []
-    seen: set[tuple[int, int]] = set()
+    starts = {folder.resolve() for folder in folders}
+    # A link back up the tree must not draw in the neighbours of the folders given.
+    seen = {parent for folder in starts for parent in folder.parents if starts.isdisjoint([parent, *parent.parents])}
     while real or linked:
-        prefix = real.pop() if real else linked.pop(linked.index(min(linked)))
+        prefix = heapq.heappop(real or linked)
         try:
-            status = (root / prefix).stat()
-            if (status.st_dev, status.st_ino) in seen:
+            if (folder := (root / prefix).resolve()) in seen:
                 continue
-            seen.add((status.st_dev, status.st_ino))
-            with os.scandir(root / prefix) as entries:
+            seen.add(folder)
+            with os.scandir(folder) as entries:
                 for entry in entries:
                     if not entry.name.startswith(".") and _is_folder(entry):
-                        (linked if entry.is_symlink() else real).append(f"{prefix}{entry.name}/")
+                        heapq.heappush(linked if entry.is_symlink() else real, f"{prefix}{entry.name}/")
                     elif is_audio_name(entry.name):
                         yield prefix + entry.name
         except OSError as error:

@@ -1,25 +1,59 @@
-from birdfuse.audio.info import AudioInfo
-from birdfuse.audio.source import Source
+"""Telling formats apart by their content, and choosing the decoder. FFmpeg is loaded only for a file that needs it."""
+
+from collections.abc import Generator
+
+from birdfuse.audio.info import AudioInfo, CodedLayout, PcmLayout
+from birdfuse.audio.metadata import read_metadata
+from birdfuse.audio.riff import read_riff
+from birdfuse.audio.signal import Frames
+from birdfuse.audio.source import Reader, Source, open_source
+from birdfuse.audio.wav import decode_wav, probe_wav
 from birdfuse.errors import AudioError
-from birdfuse.records import Floats
 
-
-def decode(source: Source) -> tuple[Floats, int]:
-    import av
-    import numpy as np
-
-    try:
-        if hasattr(source, "seek"):
-            source.seek(0)
-        with av.open(source if hasattr(source, "seek") else str(source), "r", metadata_errors="replace") as container:
-            stream = container.streams.audio[0]
-            planar = av.AudioResampler("fltp")
-            parts = [out.to_ndarray() for frame in container.decode(stream) for out in planar.resample(frame)]
-            return np.concatenate(parts, axis=1).mean(axis=0), stream.rate
-    except (av.FFmpegError, IndexError, ValueError) as error:
-        raise AudioError("not a readable audio file") from error
+_HEAD_BYTES = 4096
+_WILDLIFE_ACOUSTICS = "Wildlife Acoustics' compressed {} format is not supported: convert it to WAV with Kaleidoscope"
+_REFUSED = {
+    b"WAac": _WILDLIFE_ACOUSTICS.format("WAC"),
+    b"\x1f\x8b\x08": "compressed with gzip: unpack it first",
+    b"PK\x03\x04": "a zip archive: unpack it first",
+}
 
 
 def probe(source: Source, name: str) -> AudioInfo:
-    samples, rate_hz = decode(source)
-    return AudioInfo(rate_hz=rate_hz, channels=1, duration_s=len(samples) / rate_hz)
+    """Describe a recording, or raise AudioError with the cause. `name` gives only the hints that recorders put there."""
+    with open_source(source) as reader:
+        head = reader.read(0, _HEAD_BYTES)
+        _refuse_known_faults(head)
+        chunks: dict[bytes, bytes] = {}
+        if head[:4] in (b"RIFF", b"RF64", b"BW64") and head[8:12] == b"WAVE":
+            riff = read_riff(reader)
+            chunks = riff.chunks
+            if info := probe_wav(reader, riff, name, read_metadata(name, chunks)):
+                return info
+            if name.lower().endswith(".w4v"):
+                raise AudioError(_WILDLIFE_ACOUSTICS.format("W4V"))
+        from birdfuse.audio.coded_probe import probe_coded
+
+        return probe_coded(reader, name, chunks)
+
+
+def _refuse_known_faults(head: bytes) -> None:
+    if not head:
+        raise AudioError("the file is empty")
+    if not head.strip(b"\0"):
+        raise AudioError("the file starts with zeros where its header should be")
+    for magic, cause in _REFUSED.items():
+        if head.startswith(magic):
+            raise AudioError(cause)
+
+
+def decode(reader: Reader, info: AudioInfo, start: int, faults: list[str]) -> Generator[Frames, None, None]:
+    """Yield the frames from `start` to the true end, adding to `faults` any damage on the way."""
+    if isinstance(info.layout, PcmLayout):
+        yield from decode_wav(reader, info.channels, info.layout, start)
+    elif isinstance(info.layout, CodedLayout):
+        from birdfuse.audio.coded import decode_coded
+
+        yield from decode_coded(reader, info, info.layout, start, faults)
+    else:
+        raise ValueError("this AudioInfo did not come from probe()")
