@@ -3,11 +3,11 @@
 import csv
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass, fields
 from itertools import count, groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from birdfuse.atomic import staged
 from birdfuse.errors import DataError
@@ -20,6 +20,8 @@ FORMAT_VERSION = 1
 DEFAULT_CERTAINTY = 0.9
 MAX_PRECISION = 0.999
 
+Status = Literal["ok", "too few", "not reached"]
+
 
 @dataclass(frozen=True)
 class Calibration:
@@ -27,7 +29,7 @@ class Calibration:
 
     scientific_name: str
     threshold: float | None
-    status: Literal["ok", "too few", "not reached"]
+    status: Status
     verdicts: int
     judged: int
     """The most confident verdicts, on which the status rests. When it is `ok`, those at or above the threshold."""
@@ -69,34 +71,57 @@ def shows_precision(right: int, wrong: int, precision: float, certainty: float) 
     This ratio is a martingale, so by Ville's inequality trying every threshold in turn does not add to the risk, as
     it would with a binomial interval at each.
     """
+    return _log_likelihood_ratio(right, wrong, precision) >= -math.log(1 - certainty)
+
+
+def _log_likelihood_ratio(right: int, wrong: int, precision: float) -> float:
     from scipy.special import betainc, betaln
 
-    if right <= precision * (right + wrong):
-        return False
-    log_above = betaln(right + 1, wrong + 1) + math.log(betainc(wrong + 1, right + 1, 1 - precision) / (1 - precision))
-    log_at = right * math.log(precision) + wrong * math.log(1 - precision)
-    return bool(log_above - log_at >= -math.log(1 - certainty))
+    share_above = betainc(wrong + 1, right + 1, 1 - precision)
+    if not share_above:
+        return -math.inf
+    log_above = betaln(right + 1, wrong + 1) + math.log(share_above / (1 - precision))
+    return float(log_above - right * math.log(precision) - wrong * math.log(1 - precision))
+
+
+class _Cut(NamedTuple):
+    """The verdicts at or above one confidence."""
+
+    threshold: float
+    right: int
+    wrong: int
+
+
+def _cuts(verdicts: list["Verdict"]) -> Iterator[_Cut]:
+    """From the most confident down. Equal confidences stand or fall together."""
+    right = wrong = 0
+    for confidence, tied in groupby(sorted(verdicts, key=lambda v: -v.confidence), key=lambda v: v.confidence):
+        marks = [verdict.right for verdict in tied]
+        right, wrong = right + marks.count(True), wrong + marks.count(False)
+        yield _Cut(confidence, right, wrong)
 
 
 def _calibrate_species(verdicts: list["Verdict"], precision: float, certainty: float) -> Calibration:
     from scipy.special import bdtr
 
-    steps = []  # (threshold, judged, right), from the top. Equal confidences stand or fall together.
-    judged = right = 0
-    for confidence, tied in groupby(sorted(verdicts, key=lambda v: -v.confidence), key=lambda v: v.confidence):
-        marks = [verdict.right for verdict in tied]
-        judged, right = judged + len(marks), right + sum(marks)
-        steps.append((confidence, judged, right))
-    name, settings = verdicts[0].scientific_name, (precision, certainty, verdicts[0].model)
-    for threshold, judged, right in reversed(steps):
-        if shows_precision(right, judged - right, precision, certainty):
-            return Calibration(name, threshold, "ok", len(verdicts), judged, right, *settings)
-    best = min(len(verdicts), max(verdicts_needed(precision, certainty), len(verdicts) // 4))
-    _, judged, right = next(step for step in steps if step[1] >= best)
-    # A clean run at the very top leaves hope of a high threshold, however poor the rest are.
-    hopeful = any(n >= min(best, len(verdicts) // 4) and r >= precision * n for _, n, r in steps)
-    falls_short = not hopeful and bdtr(right, judged, precision) < 1 - certainty
-    return Calibration(name, None, "not reached" if falls_short else "too few", len(verdicts), judged, right, *settings)
+    def result(status: Status, cut: _Cut) -> Calibration:
+        name, model, threshold = (
+            verdicts[0].scientific_name,
+            verdicts[0].model,
+            cut.threshold if status == "ok" else None,
+        )
+        judged = cut.right + cut.wrong
+        return Calibration(name, threshold, status, len(verdicts), judged, cut.right, precision, certainty, model)
+
+    cuts = list(_cuts(verdicts))
+    if passed := [cut for cut in cuts if shows_precision(cut.right, cut.wrong, precision, certainty)]:
+        return result("ok", passed[-1])
+    # Giving up takes evidence too: no cut that keeps a quarter of the verdicts may look good enough.
+    broad = [cut for cut in cuts if cut.right + cut.wrong >= len(verdicts) / 4]
+    best = max(broad, key=lambda cut: bdtr(cut.right, cut.right + cut.wrong, precision))
+    if bdtr(best.right, best.right + best.wrong, precision) < 1 - certainty:
+        return result("not reached", best)
+    return result("too few", max(broad, key=lambda cut: _log_likelihood_ratio(cut.right, cut.wrong, precision)))
 
 
 def write_thresholds(calibrations: Iterable[Calibration], path: Path) -> None:
@@ -113,6 +138,7 @@ def read_thresholds(path: Path, model: str | None = None) -> dict[str, float]:
     Given a `model` fingerprint, refuse a file that names another.
     """
     thresholds: dict[str, float] = {}
+    spellings: dict[str, str] = {}
     required = {"scientific_name": ("species",), "threshold": ("min_confidence",)}
     for row in read_table(path, required, {"model": (), "format_version": ()}):
         if row["format_version"] and row.number("format_version") > FORMAT_VERSION:
@@ -121,6 +147,6 @@ def read_thresholds(path: Path, model: str | None = None) -> dict[str, float]:
             raise row.fault(f"these thresholds are for model {row['model']}, not {model}; review and calibrate again")
         if row["threshold"]:
             name, threshold = " ".join(row.text("scientific_name").split()), row.number("threshold", 0, 1)
-            if thresholds.setdefault(name, threshold) != threshold:
+            if thresholds.setdefault(spellings.setdefault(fold(name), name), threshold) != threshold:
                 raise row.fault(f"{name} already has another threshold")
     return thresholds

@@ -24,6 +24,7 @@ _FORMULA = r"[\s']*[=+\-@\uff1d\uff0b\uff0d\uff20]|'*[\t\r\n]"
 _DECIMAL = re.compile(r"[+-]?\d*([.,])\d+")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}([.,'\u2019\s])\d{3}(?:\1\d{3})*(?:(?!\1)[.,]\d+)?")
+_QUOTED_CELL = re.compile(r'("(?:[^"]|"")*+")(?: +(?=[,;\t\r]|$))?')
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):([0-5]\d(?:[.,]\d+)?)")
 
 
@@ -77,7 +78,7 @@ class Row:
             value = float(digits.replace(",", ".") + ("e-2" if cell.endswith("%") else ""))
         except ValueError:
             value = math.nan
-        if not math.isfinite(value):
+        if not math.isfinite(value) or "_" in cell:
             raise self.fault(f"{column} {cell!r} is not a number")
         if not low <= value <= high:
             raise self.fault(f"{column} {cell!r} is {f'below {low:g}' if value < low else f'above {high:g}'}")
@@ -163,11 +164,11 @@ def _lines(path: Path, delimiter: str, skip: int = 0) -> Iterator[tuple[int, lis
         try:
             for block in blocks:
                 # Space after a closing quote is harmless, but strict mode would refuse it.
-                trimmed = (re.sub(f'" +(?={delimiter}|\r|$)', '"', line) for line in block)
+                trimmed = (_QUOTED_CELL.sub(r"\1", line) if '" ' in line else line for line in block)
                 reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True, strict=delimiter != "\t")
                 first = start
                 for cells in reader:
-                    if any(cells := [from_text(cell.strip()) for cell in cells]):
+                    if any(cells := [from_text(cell.replace("\0", "").strip()) for cell in cells]):
                         yield start, cells
                     start = first + reader.line_num
         except csv.Error as error:

@@ -26,6 +26,7 @@ class AudioIndex:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._found: dict[tuple[str, Path], Path | None] = {}
+        self._moved_from: dict[tuple[Path, Path], list[str]] = {}
 
     @cached_property
     def paths(self) -> list[Path]:
@@ -63,8 +64,13 @@ class AudioIndex:
             shared = _shared_tail(folders, [fold(part) for part in path.parent.parts])
             if shared == len(folders) or (absolute and shared >= len(path.parent.relative_to(self.folder).parts)):
                 depths[path] = (shared, path.parent == exact.parent)
-        best = max(depths.values(), default=None)
-        return _only([path for path, depth in depths.items() if depth == best], written.name, table) if best else None
+        if not depths:
+            return None
+        best = max(depths.values())
+        found = _only([path for path, depth in depths.items() if depth == best], written.name, table)
+        if absolute and self._moved_from.setdefault((table, found), folders) != folders:
+            raise DataError(f"{table}: {written.name!r} is listed in two folders, and either could be {found}")
+        return found
 
 
 def _stem(name: str) -> str:
