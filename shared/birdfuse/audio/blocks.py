@@ -101,7 +101,7 @@ def read_blocks(
                     samples = cursor.samples(index * size - lead, (index + 1) * size + margin)
                     if len(samples) > lead:
                         yield Block(index, samples, lead, min(size, len(samples) - lead))
-                    if cursor.ended and len(samples) <= lead + size:
+                    if cursor.ended and cursor.stop <= (index + 1) * BLOCK_S * info.rate_hz:
                         _raise_any(info.problem, *faults, _shortfall(info, cursor.stop))
                         return
     holds_end = stop_block is None or stop_block * BLOCK_S >= info.duration_s

@@ -80,6 +80,9 @@ class _Timeline:
         for packet in self._track.packets():
             if skipping and packet.pts is not None and packet.duration and packet.pts + packet.duration < warm_tick:
                 continue
+            if self._track.broken:
+                self._track.broken, self._lost = False, True
+                self._note("damaged", self._end)
             skipping = False
             try:
                 frames = packet.decode()
@@ -108,7 +111,7 @@ class _Timeline:
             # The clock has jumped, as it does between the links of an Ogg chain.
             self._offset += self._end - place
             place = self._end
-        elif place > max(self._end, self._start) + self._jitter:
+        elif place > max(self._end, self._start) + self._jitter and self._track.demuxer not in BARE_STREAMS:
             self._note("audio is missing", max(self._end, self._start))
         self._lost = False
         return place

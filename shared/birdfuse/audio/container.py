@@ -14,6 +14,8 @@ from birdfuse.errors import AudioError
 BARE_STREAMS = ("mp3", "aac")
 """These have no timestamps: a frame's time is known only by counting from the start."""
 _DEMUXERS = ",".join((*BARE_STREAMS, "flac", "ogg", "mov", "aiff", "wav", "w64", "caf", "asf", "matroska"))
+_MAX_ERRORS_IN_A_ROW = 10_000
+"""Each try searches a little further for the next sound packet."""
 NOT_AUDIO = "not a known audio format, or its header is missing or damaged"
 
 
@@ -23,13 +25,13 @@ class _Callbacks:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._at = 0
-        self.failure: BaseException | None = None
+        self._failure: BaseException | None = None
 
     def read(self, count: int) -> bytes:
         try:
-            data = b"" if self.failure else self._reader.read(self._at, count)
+            data = self._reader.read(self._at, count) if self._failure is None else b""
         except BaseException as error:
-            self.failure, data = error, b""
+            self._failure, data = error, b""
         self._at += len(data)
         return data
 
@@ -39,6 +41,10 @@ class _Callbacks:
 
     def tell(self) -> int:
         return self._at
+
+    def raise_failure(self) -> None:
+        if self._failure is not None:
+            raise self._failure
 
 
 class Track:
@@ -54,7 +60,7 @@ class Track:
         self.demuxer = container.format.name.partition(",")[0]
         self.tick_s = Fraction(*self.stream.time_base.as_integer_ratio()) if self.stream.time_base else Fraction(1)
         self.broken = False
-        """Whether the packets ended at damage."""
+        """Set whenever the demuxer meets damage."""
         self._callbacks = callbacks
 
     def seek(self, time_s: float) -> None:
@@ -64,15 +70,18 @@ class Track:
 
     def packets(self) -> Iterator["av.Packet[av.AudioStream]"]:
         """The last one is empty, and flushes the decoder."""
-        try:
-            for packet in self.container.demux(self.stream):
-                if self._callbacks.failure:
-                    break
-                yield packet
-        except av.FFmpegError:
-            self.broken = True
-        if self._callbacks.failure:
-            raise self._callbacks.failure
+        errors_in_a_row = 0
+        while errors_in_a_row < _MAX_ERRORS_IN_A_ROW:
+            try:
+                for packet in self.container.demux(self.stream):
+                    self._callbacks.raise_failure()
+                    errors_in_a_row = 0
+                    yield packet
+                return
+            except av.FFmpegError:
+                self._callbacks.raise_failure()
+                self.broken = True
+                errors_in_a_row += 1
 
 
 @contextmanager
@@ -85,5 +94,4 @@ def open_track(reader: Reader, demuxer: str | None = None, start_byte: int = 0) 
     except av.FFmpegError as error:
         raise AudioError(NOT_AUDIO) from error
     finally:
-        if callbacks.failure:
-            raise callbacks.failure
+        callbacks.raise_failure()

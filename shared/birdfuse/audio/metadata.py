@@ -16,9 +16,11 @@ _AUDIOMOTH_TIME = re.compile(
     r"Recorded at (\d\d:\d\d:\d\d(?:\.\d+)?) (\d\d)/(\d\d)/(\d{4})(?: (\(UTC)(?:([+-])(\d\d?)(?::(\d\d))?)?\))?"
 )
 _NAME_TIME = re.compile(
-    r"(?<!\d)(\d{4})[-_.]?(\d\d)[-_.]?(\d\d)[-_T $]?(\d\d)[-_.:]?(\d\d)[-_.:]?(\d\d)(?:[._](\d{3}|\d{6}))?(?!\d)"
+    r"(?<!\d)((?:19|20)\d\d)([-_.]?)([01]\d)\2([0-3]\d)[-_T $]?([0-2]\d)([-_.:]?)([0-5]\d)\6([0-5]\d)"
+    r"(?:(?:\.|_(?=\d{3}(?!\d)))(\d{1,6}))?(?!\d)"
     r"(Z(?![A-Za-z])|(?!-0000)[+-](?:0\d|1[0-4]):?(?:00|30|45)(?!\d))?"
 )
+_NAME_AS_ISO = "{0}-{2}-{3}T{4}:{6}:{7}.{8:0<3}{9}"
 _NAME_SERIAL = re.compile(r"([0-9A-F]{16}|(?:S[M4]|2M)[A-Z0-9]\d{5})_")
 # An editor stamps the time of its export, which says nothing of when the birds sang.
 _EDITORS = re.compile("nuendo|cubase|wavelab|pro ?tools|reaper|logic|audition|adobe|audacity|izotope|ardour", re.I)
@@ -124,6 +126,6 @@ def _bwf(data: bytes) -> _Clues:
 def _file_name(name: str) -> _Clues:
     if re.fullmatch(r"(?!\d{8})5[7-9A-F][0-9A-F]{6}\.WAV", name):  # early AudioMoths: Unix seconds, 2016 to 2020
         return _Clues(datetime.fromtimestamp(int(name[:8], 16), UTC))
-    times = (_time("{}-{}-{}T{}:{}:{}.{:0<3}{}".format(*found.groups(""))) for found in _NAME_TIME.finditer(name))
+    times = (_time(_NAME_AS_ISO.format(*found.groups(""))) for found in _NAME_TIME.finditer(name))
     serial = _NAME_SERIAL.match(name)
     return _Clues(next(filter(None, times), None), serial[1] if serial else "")

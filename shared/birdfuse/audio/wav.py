@@ -100,7 +100,7 @@ def _survey_gaps(reader: Reader, start_byte: int, stop_byte: int) -> tuple[int, 
     for byte, piece in _pieces(reader, start_byte, stop_byte):
         add_mark(marks, frames, byte, reader.size)
         frames += piece if isinstance(piece, int) else len(piece)
-    return frames, tuple(marks) if 2 * frames != stop_byte - start_byte else ()
+    return frames, tuple(marks)
 
 
 def _expand(reader: Reader, layout: PcmLayout, start: int) -> Iterator[Frames]:
