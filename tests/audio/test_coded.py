@@ -70,6 +70,16 @@ def test_a_long_file_splits_without_drift_or_difference(long, long_song):
         assert_in_time(kind, read_clip(io.BytesIO(data), info, start_s, start_s + 1, 8000), long_song, start_s)
 
 
+def test_vorbis_seeks_to_the_sample_among_clicks(tmp_path):
+    rng = np.random.default_rng(0)
+    clicks = rng.normal(0, 0.3, 441_000) * np.repeat(rng.random(1000) ** 8, 441)
+    soundfile.write(path := tmp_path / "a.ogg", clicks, 44_100)
+    info, wanted = probe(path, ""), soundfile.read(path)[0]
+    for tenth in range(10, 99, 2):
+        clip = read_clip(path, info, tenth / 10, tenth / 10 + 0.1, 44_100)
+        np.testing.assert_allclose(clip, wanted[tenth * 4410 :][:4410], atol=1e-5)
+
+
 def test_a_file_cut_short_says_so_and_gives_what_it_has(long, long_song):
     kind, data = long
     info, samples, fault = read(data[: len(data) // 10 + 7])

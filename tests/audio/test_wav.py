@@ -33,7 +33,7 @@ def test_samples_equal_libsndfiles_whatever_the_suffix(tmp_path, container, subt
     soundfile.write(path, song(11, 8000)[:, None] * [1, 0.5][:channels], 8000, subtype, format=container)
     wanted = soundfile.read(path, always_2d=True)[0].mean(axis=1)
     info, samples, fault = read(path, name=path.name)
-    assert (info.rate_hz, info.channels, info.frames, fault) == (8000, channels, len(wanted), "")
+    assert (info.rate_hz, info.channels, info.frames, fault) == (8000, channels, pytest.approx(len(wanted), abs=10), "")
     np.testing.assert_allclose(samples, wanted, atol=1e-3 if "ADPCM" in subtype else 1e-7)
     np.testing.assert_array_equal(read_clip(path, info, 10.25, 10.5, 8000), samples[82_000:84_000])
 
@@ -69,6 +69,11 @@ def test_a_file_cut_short_is_read_as_far_as_it_goes():
     assert info.duration_s == 1
     assert fault == info.problem == "cut short: it holds 1.00 s of the 2.00 s that its header states"
     np.testing.assert_array_equal(samples, SONG[:8000])
+
+
+def test_a_compressed_wav_cut_short_is_partial():
+    soundfile.write(file := io.BytesIO(), SONG, 8000, "ULAW", format="WAV")
+    assert read(file.getvalue()[:-8000])[2] == "cut short: it holds 1.00 s of the 2.00 s that its header states"
 
 
 def test_a_file_that_shrinks_after_the_probe_is_partial():

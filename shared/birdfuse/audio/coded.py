@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import av
 import numpy as np
@@ -97,6 +97,9 @@ class _Timeline:
                 if frame.rate != rate_hz:
                     self._faults.append(f"the sample rate changes from {rate_hz} to {frame.rate} Hz part way")
                     return
+                if self._lost and frame.pts and self._track.demuxer == "ogg":
+                    # FFmpeg stamps a short Vorbis packet after a long one too late, but puts its end right.
+                    frame.pts -= max(0, frame.samples - (packet.duration or frame.samples))
                 yield frame
         if self._track.broken:
             self._note("damaged", self._end)
@@ -122,7 +125,7 @@ class _Timeline:
 
     def _drain(self) -> Iterator[tuple[int, Frames]]:
         if batch := self._fifo.read():
-            planes = [np.frombuffer(plane, _dtype(batch)) for plane in batch.planes]
+            planes = [np.frombuffer(plane, _dtype(batch)) for plane in cast(list[bytes], batch.planes)]
             if batch.format.is_planar:
                 frames = np.stack([plane[: batch.samples] for plane in planes]).T
             else:

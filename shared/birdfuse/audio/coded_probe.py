@@ -28,6 +28,8 @@ _RESTART_BLOCKS = 30
 _TRIAL_PACKETS = 6
 _SHORTFALL_S = 0.1
 """Codec delay and padding explain a smaller difference from the header's length."""
+_ROUGH_LENGTHS = ("asf", "wav")
+"""Demuxers whose stated length includes a buffering delay, or comes from a bit rate."""
 _MAX_OGG_PAGE_BYTES = 65_307
 
 
@@ -98,7 +100,7 @@ def _timed_extent(reader: Reader, track: Track, origin_s: float) -> _Extent:
         with open_track(reader, track.demuxer) as again:
             end_s = _end_s(again)
     held_s = end_s - origin_s
-    if stated_s - held_s > _SHORTFALL_S and track.demuxer != "asf":  # whose stated length includes a buffering delay
+    if stated_s - held_s > _SHORTFALL_S and track.demuxer not in _ROUGH_LENGTHS:
         return _Extent(held_s, cut_short(held_s, stated_s))
     return _Extent(min(held_s, stated_s) if held_s - stated_s < _SHORTFALL_S and stated_s else held_s)
 

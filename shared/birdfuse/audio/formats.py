@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 
-from birdfuse.audio.info import AudioInfo, CodedLayout, PcmLayout
+from birdfuse.audio.info import AudioInfo, CodedLayout, PcmLayout, cut_short
 from birdfuse.audio.metadata import read_metadata
 from birdfuse.audio.riff import read_riff
 from birdfuse.audio.signal import Frames
@@ -20,21 +20,32 @@ _REFUSED = {
 
 
 def probe(source: Source, name: str) -> AudioInfo:
-    """Describe a recording, or raise AudioError with the cause. `name` gives only the hints that recorders put there."""
+    """Describe a recording, or raise AudioError with the cause. `name` only gives hints, such as the time."""
     with open_source(source) as reader:
         head = reader.read(0, _HEAD_BYTES)
         _refuse_known_faults(head)
-        chunks: dict[bytes, bytes] = {}
         if head[:4] in (b"RIFF", b"RF64", b"BW64") and head[8:12] == b"WAVE":
-            riff = read_riff(reader)
-            chunks = riff.chunks
-            if info := probe_wav(reader, riff, name, read_metadata(name, chunks)):
-                return info
-            if name.lower().endswith(".w4v"):
-                raise AudioError(_WILDLIFE_ACOUSTICS.format("W4V"))
-        from birdfuse.audio.coded_probe import probe_coded
+            return _probe_riff(reader, name)
+        return _probe_coded(reader, name, {})
 
-        return probe_coded(reader, name, chunks)
+
+def _probe_riff(reader: Reader, name: str) -> AudioInfo:
+    riff = read_riff(reader)
+    if info := probe_wav(reader, riff, name, read_metadata(name, riff.chunks)):
+        return info
+    if name.lower().endswith(".w4v"):
+        raise AudioError(_WILDLIFE_ACOUSTICS.format("W4V"))
+    info = _probe_coded(reader, name, riff.chunks)
+    if riff.stop_byte <= reader.size:
+        return info
+    stated_s = info.duration_s * (riff.stop_byte - riff.start_byte) / (reader.size - riff.start_byte)
+    return info.model_copy(update={"problem": cut_short(info.duration_s, stated_s)})
+
+
+def _probe_coded(reader: Reader, name: str, chunks: dict[bytes, bytes]) -> AudioInfo:
+    from birdfuse.audio.coded_probe import probe_coded
+
+    return probe_coded(reader, name, chunks)
 
 
 def _refuse_known_faults(head: bytes) -> None:

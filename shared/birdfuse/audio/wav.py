@@ -85,7 +85,8 @@ def _unpack(data: bytes, encoding: str) -> NDArray[Any]:
     if encoding != "i3":
         return np.frombuffer(data, f"<{encoding}")
     # Read each sample with the byte before it as one 32-bit number, then clear that byte.
-    return np.ndarray((len(data) // 3,), "<i4", b"\0" + data, strides=(3,)) & ~0xFF
+    overlapping: NDArray[np.int32] = np.ndarray((len(data) // 3,), "<i4", b"\0" + data, strides=(3,))
+    return overlapping & ~0xFF
 
 
 def _may_have_gaps(riff: Riff, name: str) -> bool:
