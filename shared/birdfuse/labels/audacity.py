@@ -10,7 +10,7 @@ from birdfuse.labels.locate import TABLE_TAG, AudioIndex
 from birdfuse.labels.records import LabelledRecording
 from birdfuse.tabular import first_lines, read_headerless
 
-_TIME = r'[ "]*\d+(?:[.,]\d+)?[ "]*'
+_TIME = r'[ "]*\d+(?:[.,]\d+)?(?:[eE][+-]?\d+)?[ "]*'
 _FREQUENCY_LINE = "\\"
 
 

@@ -22,7 +22,7 @@ class Context:
     _noted: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
 
     def note(self, what: str, item: object) -> None:
-        self._noted[what][str(item)] = None
+        self._noted[what][str(item).encode(errors="backslashreplace").decode()] = None
 
     def missing(self, table: Path, name: str) -> None:
         self.incomplete.add(table)

@@ -57,7 +57,7 @@ class SpeciesNames:
 
     def add_label(self, label: str, common_name: str = "") -> str:
         if label not in self._parsed:
-            self._parsed[label] = parse_label(label)
+            self._parsed[label] = parse_label(label.encode(errors="backslashreplace").decode())
         species = self._parsed[label]
         return self.add(species.scientific_name, common_name or species.common_name)
 
@@ -87,5 +87,5 @@ def _best_spelling(pairs: Iterable[tuple[str, str]]) -> Species:
 def split_names(cell: str) -> list[str]:
     """Read `A; B`, `A, B` or `['A', 'B']`."""
     separators = "[;|]" if re.search("[;|_]", cell) and not cell.startswith("[") else ","
-    names = (name.strip(" '\"") for name in re.split(separators, cell.strip("[]")))
+    names = (name.strip().strip("'\"") for name in re.split(separators, cell.strip("[]")))
     return [name for name in names if not is_unnamed(name)]

@@ -96,27 +96,35 @@ def _read_named_table(table: Path, audio: AudioIndex, context: Context) -> Itera
 
 
 def _read_folder(audio: AudioIndex, context: Context) -> Iterator[LabelledRecording]:
-    formats = {table: found for table in _tables_under(audio) if (found := _format_of(table))}
+    formats = _recognise_tables(audio, context)
     read = {table: list(found.read(table, audio, context)) for table, found in formats.items()}
     labelling = [table for table in formats if formats[table] is not verdicts]
     by_people = {part.path for table in labelling if table not in context.unchecked for part in read[table]}
+    in_species_folder = {path for path in audio.paths if formats and folders.evident_label(path, audio.folder)}
     listed = set()
     for table, parts in read.items():
         for part in parts:
-            # BirdNET writes its results beside the audio: they yield to anything that a person has said.
-            in_species_folder = part.path.is_relative_to(audio.folder) and folders.evident_label(
-                part.path, audio.folder
-            )
             if table in context.unchecked:
-                if part.path in by_people or in_species_folder:
+                # BirdNET writes its results beside the audio: they yield to anything that a person has said.
+                if part.path in by_people or part.path in in_species_folder:
                     continue
                 context.note(_UNCHECKED, table)
-            if formats[table] is not verdicts and (part.events or part.species or not in_species_folder):
+            if part.path not in in_species_folder or (part.present_species and formats[table] is not verdicts):
                 listed.add(part.path)
             yield part
-    reviewed = {part.path for table in formats if formats[table] is verdicts for part in read[table]}
-    # Reviewed recordings are field recordings, so their folders are sites and not species.
-    yield from _read_unlisted(audio, listed, list(formats) if reviewed else labelling, context)
+    # Where verdicts judge the recordings here, those are field recordings, and their folders are sites.
+    in_use = [table for table in formats if any(part.path.is_relative_to(audio.folder) for part in read[table])]
+    yield from _read_unlisted(audio, listed, labelling or in_use, context)
+
+
+def _recognise_tables(audio: AudioIndex, context: Context) -> dict[Path, Format]:
+    formats, stems = {}, {path.stem for path in audio.paths}
+    for table in _tables_under(audio):
+        if found := _format_of(table):
+            formats[table] = found
+        elif table.suffix.lower() != ".txt" or table.stem in stems:
+            context.note("Not read, as they are not labels in a known format", table)
+    return formats
 
 
 def _read_unlisted(

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from unicodedata import normalize
 
 from birdfuse.labels.context import Context, span_s
 from birdfuse.labels.locate import AudioIndex, own_path
@@ -63,7 +64,9 @@ def read(table: Path, audio: AudioIndex, context: Context) -> Iterator[LabelledR
         if fold(row["verdict"]) in _UNDECIDED:
             continue
         one = _verdict(row)
-        places = [own_path(folder / one.file) for folder in ([Path(one.root)] if one.root else []) + [table.parent]]
+        folders = [table.parent / one.root, table.parent]
+        names = [one.file, normalize("NFC", one.file), normalize("NFD", one.file)]  # Copying may recompose accents.
+        places = (own_path(folder / name) for folder in folders for name in names)
         if path := next(filter(Path.is_file, places), None):
             name = context.names.add(one.scientific_name)
             event = Event(start_s=one.start_s, end_s=one.end_s, scientific_name=name, present=one.right)
