@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
 
@@ -156,23 +156,24 @@ def _nearest_header(path: Path, columns: Columns) -> tuple[str, int, list[str]]:
 
 def _lines(path: Path, delimiter: str, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
     """Yield each row that is not empty, with the number of the line on which it starts."""
-    start = skip + 1
     with _open(path) as file:
-        lines = islice(file, skip, None)
-        # Raven and Audacity quote nothing, so an open quote in a tabbed note must not swallow the rows below it.
-        blocks: Iterable[Iterable[str]] = ([line] for line in lines) if delimiter == "\t" else [lines]
-        try:
-            for block in blocks:
-                # Space after a closing quote is harmless, but strict mode would refuse it.
-                trimmed = (_QUOTED_CELL.sub(r"\1", line) if '" ' in line else line for line in block)
-                reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True, strict=delimiter != "\t")
-                first = start
-                for cells in reader:
-                    if any(cells := [from_text(cell.replace("\0", "").strip()) for cell in cells]):
-                        yield start, cells
-                    start = first + reader.line_num
-        except csv.Error as error:
-            raise DataError(f"{path}, line {start}: a quote is left open or a cell is too long ({error})") from None
+        # Space after a closing quote is harmless, but strict mode would refuse it.
+        lines = (_QUOTED_CELL.sub(r"\1", line) if '" ' in line else line for line in islice(file, skip, None))
+        start = skip + 1
+        for line in lines:
+            # Raven and Audacity quote nothing, so an open quote in a tabbed note must not swallow the rows below it.
+            below = () if delimiter == "\t" else lines
+            reader = csv.reader(chain([line], below), delimiter=delimiter, skipinitialspace=True, strict=True)
+            try:
+                cells = next(reader)
+            except csv.Error as error:
+                if reader.line_num > 1 or len(line) > csv.field_size_limit():
+                    cause = f"a quote is left open or a cell is too long ({error})"
+                    raise DataError(f"{path}, line {start}: {cause}") from None
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))  # It hid no other row.
+            if any(cells := [from_text(cell.replace("\0", "").strip()) for cell in cells]):
+                yield start, cells
+            start += reader.line_num
 
 
 @contextmanager

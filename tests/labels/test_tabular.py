@@ -26,6 +26,7 @@ def read(folder, text):
         "\ufeffSITE;Start (s)\r\nØy, north;1,5\r\n",
         "site\tstart_s\tnote\rØy, north\t1.5",
         'Survey "2024, site list\n\n,,\nstart s , Place,\n\n "1,5" , "Øy, north" ,\n,,\n',
+        'site;start_s;note\nØy, north;1,5;"cut sho\n',
         "sep=;\nsite;start_s\nØy, north;0:01,5\nsite;start_s\n",
     ],
 )

@@ -34,6 +34,8 @@ def read(table: Path, audio: AudioIndex, context: Context) -> Iterator[LabelledR
     namesake = None if is_sequence else audio.named_like(table)
     if not rows and namesake:
         yield timed(namesake, [])
+    elif not rows:
+        context.missing(table, "the one named like the table")
     for row in rows:
         path = namesake or (audio.named(row["recording"], table) if row["recording"] else None)
         if not path:

@@ -47,9 +47,9 @@ def read_labels(paths: Sequence[Path]) -> LabelledSet:
                 groups.join(part.path, ("outing", part.group), "by recordist and outing")
     if not parts:
         raise _nothing_in(", ".join(map(str, paths)), context)
-    for audio in indexes.values():
-        if any(path.is_relative_to(audio.folder) for path in parts):
-            _apply_manifests(audio, parts, groups, context)
+    holding = {above for folder in {path.parent for path in parts} for above in (folder, *folder.parents)}
+    for folder in filter(holding.__contains__, indexes):
+        _apply_manifests(indexes[folder], parts, groups, context)
     group_of, grouping = groups.settle(list(parts))
     species = context.names.unified()
     recordings = tuple(_merge(parts[path], group, species, context) for path, group in group_of.items())
