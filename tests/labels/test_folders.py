@@ -34,6 +34,7 @@ def groups(recordings):
         ("great_spotted_woodpecker", [("great spotted woodpecker", "")]),
         ("Dog_Dog", [("Dog", "Dog")]),
         (f"train/{BLACKBIRD}/2024", [("Turdus merula", "Blackbird")]),
+        ("train/robin", [("robin", "")]),
         ("robin/2024", [("robin", "")]),
         (f"{BLACKBIRD},Noise", [("Turdus merula", "Blackbird")]),
         *((name, []) for name in ("Noise", "background", "OTHER", "silence", "Noise_Noise")),

@@ -8,6 +8,8 @@ from birdfuse.labels.names import is_binomial, is_non_event, is_unnamed
 from birdfuse.labels.records import LabelledRecording
 from birdfuse.tabular import fold
 
+_SPLITS = ("train", "training", "train_audio", "val", "validation", "test")
+
 
 def evident_label(path: Path, root: Path) -> str | None:
     """The first folder from `root` down to `path` whose name can only be a label, and not a site or a split."""
@@ -20,7 +22,8 @@ def evident_label(path: Path, root: Path) -> str | None:
 
 
 def top_folder(path: Path, root: Path) -> str | None:
-    return None if path.parent == root else path.relative_to(root).parts[0]
+    names = path.parent.relative_to(root).parts
+    return next((name for name in names if fold(name) not in _SPLITS), names[-1] if names else None)
 
 
 def read(folder_of: dict[Path, str], context: Context) -> Iterable[LabelledRecording]:

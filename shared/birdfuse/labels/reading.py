@@ -74,7 +74,7 @@ def read_noise(folder: Path) -> tuple[LabelledRecording, ...]:
 
 
 def _nothing_in(where: object, context: Context) -> DataError:
-    expected = "expected a folder per species, a labels.csv, or Raven, Audacity, BirdCLEF or xeno-canto tables"
+    expected = "give a folder of species folders, or one that holds both the audio and its label tables"
     return DataError("\n".join([f"{where}: no labelled recordings; {expected}", *context.notes()]))
 
 
