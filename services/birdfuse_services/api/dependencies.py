@@ -1,0 +1,43 @@
+"""What routes ask for: the connections, and a request's body as a stream."""
+
+from collections.abc import Iterator
+from typing import Annotated, NamedTuple
+
+import anyio.from_thread
+from fastapi import Depends, Header, Query, Request
+
+from birdfuse_services.jobs.backend import Backend
+from birdfuse_services.jobs.errors import TooLargeError
+
+MAX_PAGE_ITEMS = 1000
+UPLOAD_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
+"""Give it as `openapi_extra` to a route that takes an `UploadDep`."""
+
+
+class Upload(NamedTuple):
+    chunks: Iterator[bytes]
+    """Read it in a plain `def` route."""
+    size: int
+
+
+async def _backend(request: Request) -> Backend:
+    backend: Backend = request.app.state.backend
+    return backend
+
+
+BackendDep = Annotated[Backend, Depends(_backend)]
+
+
+async def _upload(request: Request, backend: BackendDep, content_length: Annotated[int, Header(ge=0)]) -> Upload:
+    if content_length > backend.settings.max_upload_bytes:
+        raise TooLargeError(f"the upload is larger than the limit of {backend.settings.max_upload_bytes} bytes")
+    stream = request.stream()
+
+    async def next_chunk() -> bytes:
+        return await anext(stream, b"")
+
+    return Upload(iter(lambda: anyio.from_thread.run(next_chunk), b""), content_length)
+
+
+UploadDep = Annotated[Upload, Depends(_upload)]
+Limit = Annotated[int, Query(ge=1, le=MAX_PAGE_ITEMS, description="The most items in the page.")]

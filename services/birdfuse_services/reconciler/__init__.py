@@ -1,0 +1,1 @@
+"""The process that finds lost work and sends it again."""

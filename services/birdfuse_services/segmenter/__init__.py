@@ -1,0 +1,1 @@
+"""The worker that plans files and cuts their windows."""

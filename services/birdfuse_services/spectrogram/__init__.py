@@ -1,0 +1,1 @@
+"""The worker that draws one plugin's images."""
