@@ -50,3 +50,12 @@ Sites = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
+ReviewSamples = Annotated[
+    int | None,
+    typer.Option(
+        "--review-samples",
+        help="Random samples per species in the report.",
+        show_default="more for more audio",
+        rich_help_panel=_PANEL,
+    ),
+]

@@ -19,6 +19,7 @@ Format = Literal["raven", "audacity", "kaleidoscope", "birdnet-csv", "parquet"]
 FORMATS: tuple[Format, ...] = get_args(Format)
 MAX_NAMES = 50_000
 MAX_SITES = 50_000
+MAX_REVIEW_SAMPLES = 1500
 NEVER = 2.0
 """The threshold of a species that is not on the list."""
 
@@ -38,6 +39,8 @@ class ResultOptions(Record):
     formats: tuple[Format, ...] = Field((), max_length=len(FORMATS))
     timezone: Zone = ""
     sites: tuple[Site, ...] = Field((), max_length=MAX_SITES)
+    review_samples: int | None = Field(None, ge=1, le=MAX_REVIEW_SAMPLES)
+    """Random samples per species in the report; None lets them grow with the amount of audio."""
 
     @classmethod
     def gather(
@@ -49,6 +52,7 @@ class ResultOptions(Record):
         formats: Iterable[str] | None = None,
         timezone: str | None = None,
         sites: AnyPath | Sequence[Site] | None = None,
+        review_samples: int | None = None,
         fingerprint: str | None = None,
     ) -> "ResultOptions":
         """Read options as a user gives them. With a model's `fingerprint`, refuse another model's thresholds."""
@@ -65,6 +69,7 @@ class ResultOptions(Record):
             "thresholds": thresholds or {},
             "species": () if species is None else tuple(species),
             "formats": sorted({fold(name) for name in named.split(",")} - {""}),
+            "review_samples": review_samples,
             "timezone": timezone or "",
             "sites": read_sites(Path(sites)) if isinstance(sites, str | PathLike) else sites or (),
         }

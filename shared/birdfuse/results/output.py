@@ -1,8 +1,8 @@
 """The writers' protocol, and what each is given."""
 
 import csv
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Protocol, TextIO
 
@@ -37,9 +37,7 @@ class Output(ExitStack):
 
     def table(self, name: str, header: Sequence[str]) -> WriteRow:
         """Start a CSV that stays open to the end. The caller guards text cells with `as_text`."""
-        write_row = csv.writer(self.enter_context(self.create(name)), lineterminator="\n").writerow
-        write_row(header)
-        return write_row
+        return self.enter_context(open_table(self.folder / name, header))
 
     def audio_path(self, recording: Recording) -> str:
         """As full a path as is known."""
@@ -54,6 +52,14 @@ class Writer(Protocol):
 
     def finish(self) -> None:
         """Called once, unless the writing failed."""
+
+
+@contextmanager
+def open_table(path: Path, header: Sequence[str]) -> Iterator[WriteRow]:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        write_row = csv.writer(file, lineterminator="\n").writerow
+        write_row(header)
+        yield write_row
 
 
 def tabbed(*cells: object) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 from birdfuse.pipeline import FileResult
 from birdfuse.results.names import printable
@@ -25,9 +25,9 @@ class Recording:
     """The result's message, and any doubt about its time."""
 
     @classmethod
-    def place(cls, result: FileResult, site: Site | None = None, timezone: str = "") -> "Recording":
+    def place(cls, result: FileResult, site: Site | None = None, usual_zone: str = "") -> "Recording":
         file, metadata = printable(result.file), result.metadata
-        zone_name = (site and site.timezone) or timezone
+        zone_name = (site and site.timezone) or usual_zone
         zone = parse_zone(zone_name) if zone_name else None
         started_at, doubt = _in_zone(metadata.started_at, zone)
         position = site if site and site.latitude is not None else metadata
@@ -51,7 +51,10 @@ class Recording:
     @property
     def zone_name(self) -> str:
         """The zone of `local_time_at`, or empty if that is unknown."""
-        return str(self.local_zone or self.started_at.tzinfo or "") if self.started_at else ""
+        if self.started_at and self.local_zone:
+            return str(self.local_zone)
+        offset = self.started_at.utcoffset() if self.started_at else None
+        return "" if offset is None else str(timezone(offset))
 
     def hours(self) -> Iterator[tuple[datetime | None, float]]:
         """Cut the analysed audio at each local hour: yield each piece's start and its length in seconds."""

@@ -11,6 +11,7 @@ from birdfuse.results.exports import EXPORTS
 from birdfuse.results.output import OpenAudio, Output, Writer
 from birdfuse.results.publishing import STATE_FOLDER, publish, refuse_foreign
 from birdfuse.results.recording import Recording
+from birdfuse.results.report import REPORT_FILE, ReportWriter
 from birdfuse.results.run import RUN_FILE, Run, Totals, read_run, write_run
 from birdfuse.results.sites import SiteFinder
 from birdfuse.results.tables import TABLES, TableWriter
@@ -26,7 +27,7 @@ class Written(NamedTuple):
 
 def check_folder(folder: Path) -> None:
     """Raise `DataError` before the work if its results could not be written here."""
-    refuse_foreign(folder, (*TABLES, *DAILY_TABLES, RUN_FILE))
+    refuse_foreign(folder, (*TABLES, *DAILY_TABLES, REPORT_FILE, RUN_FILE))
     if (folder / RUN_FILE).exists():
         read_run(folder)
 
@@ -54,11 +55,7 @@ def _feed_writers(results: Iterable[FileResult], output: Output) -> tuple[Totals
     options = output.run.options
     notes = options.check(output.run.manifest)
     kinds: list[type[Writer]] = [TableWriter, DailyWriter, *(EXPORTS[name] for name in set(options.formats))]
-    if (Path(__file__).parent / "report" / "__init__.py").exists():
-        from birdfuse.results.report import ReportWriter
-
-        kinds.append(ReportWriter)
-    writers = [kind(output) for kind in kinds]
+    writers = [kind(output) for kind in (*kinds, ReportWriter)]
     sites, totals = SiteFinder(options.sites), Totals()
     for result in results:
         recording = Recording.place(result, sites.find(result.file, result.metadata.recorder_id), options.timezone)
