@@ -5,7 +5,6 @@ import struct
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
 from itertools import groupby
 
 import numpy as np
@@ -28,6 +27,7 @@ _PEAK = 0.7
 _MAX_PREDICTION = 0.97
 _ENCODER_THREADS = 2
 _MAX_WAITING = 16
+_ENDS_EARLY = "the recording now ends before it"
 
 
 def clip_rate_hz(model_rate_hz: int) -> int:
@@ -79,9 +79,6 @@ def _read(ordered: Sequence[Sample], open_audio: OpenAudio, rate_hz: int) -> Ite
         yield from ((sample, problem) for sample in left)
 
 
-_ENDS_EARLY = "the recording now ends before it"
-
-
 def _cut(
     source: Source, info: AudioInfo, spans_s: Sequence[tuple[float, float]], rate_hz: int
 ) -> Iterator[Floats | str]:
@@ -103,11 +100,10 @@ def _cut_in_one_pass(
     """For a format that cannot seek, where each `read_clip` would decode from the start."""
     left = deque(spans_s)
     stop_block = int(left[-1][0] // BLOCK_S) + 1
-    with closing(read_blocks(source, info, rate_hz=rate_hz, margin_s=MAX_CLIP_S, stop_block=stop_block)) as blocks:
-        for block in blocks:
-            while left and left[0][0] // BLOCK_S == block.index:
-                start, stop = (block.lead + round((at - block.index * BLOCK_S) * rate_hz) for at in left.popleft())
-                yield block.samples[start:stop] if start < len(block.samples) else _ENDS_EARLY
+    for block in read_blocks(source, info, rate_hz=rate_hz, margin_s=MAX_CLIP_S, stop_block=stop_block):
+        while left and left[0][0] // BLOCK_S == block.index:
+            start, stop = (block.lead + round((at - block.index * BLOCK_S) * rate_hz) for at in left.popleft())
+            yield block.samples[start:stop] if start < len(block.samples) else _ENDS_EARLY
 
 
 def _explain(error: Exception) -> str:

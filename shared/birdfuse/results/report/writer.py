@@ -29,7 +29,7 @@ class ReportWriter:
     def __init__(self, output: Output) -> None:
         self._output = output
         species = len(output.species)
-        self._asked: int | None = getattr(output.run.options, "review_samples", None)
+        self._asked = output.run.options.review_samples
         size = self._asked or MAX_SAMPLES_A_SPECIES
         self._samplers = [Sampler(one.scientific_name, size) for one in output.species]
         self._sites: Tally[str] = Tally(species, MAX_SITES)

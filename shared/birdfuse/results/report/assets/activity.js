@@ -39,7 +39,9 @@ function calendarSlots(period, detectionsIn) {
   return slots;
 }
 
-const hourRows = range(24).map((hour) => data.hours.rows.find((entry) => entry.key === hour) ?? { key: hour, seconds: 0, counts: [] });
+const hourRows = range(24).map(
+  (hour) => data.hours.rows.find((entry) => entry.key === hour) ?? { key: hour, seconds: 0, counts: [] },
+);
 
 function clockNote() {
   const zones = data.zones.map((zone) => zone || "not stated").join(", ");
@@ -47,8 +49,10 @@ function clockNote() {
   return note(
     days.length > 0 && `Pale bars rest on very little audio, and may be cut off. Time zone: ${zones}. `,
     data.zones.length > 1 && "Each recording counts by its own clock. ",
-    undated.files > 0 && `Left out for having no clock time: ${counted(undated.files, "file")}, with ${counted(undated.detections, "detection")}. `,
-    data.days.rest && `There are too many days to draw: the calendar leaves out ${duration(data.days.rest.seconds)} of audio.`,
+    undated.files > 0 &&
+      `Left out for having no clock time: ${counted(undated.files, "file")}, with ${counted(undated.detections, "detection")}. `,
+    data.days.rest &&
+      `There are too many days to draw: the calendar leaves out ${duration(data.days.rest.seconds)} of audio.`,
   );
 }
 

@@ -51,12 +51,21 @@ function activityBars(slots, width) {
     const middle = x + pitch / 2;
     if (slot.gap) return svg("line", { class: "gap", x1: middle, x2: middle, y1: 28, y2: 224 });
     const bar = (kind, { y }, value) =>
-      value > 0 && svg("rect", { class: kind, x: x + pitch * 0.1, width: pitch * 0.8, y: y(value) - 0.5, height: y(0) - y(value) + 0.5 });
+      value > 0 &&
+      svg("rect", {
+        class: kind,
+        x: x + pitch * 0.1,
+        width: pitch * 0.8,
+        y: y(value) - 0.5,
+        height: y(0) - y(value) + 0.5,
+      });
     const reach = 3.3 * slot.label.length + 4;
     const centre = Math.min(middle, width - reach + 4);
     const labelled = centre - reach >= labelledTo;
     if (labelled) labelledTo = centre + reach;
-    const tip = slot.seconds ? `${counted(slot.detections, "detection")} in ${duration(slot.seconds)}` : "nothing recorded";
+    const tip = slot.seconds
+      ? `${counted(slot.detections, "detection")} in ${duration(slot.seconds)}`
+      : "nothing recorded";
     return [
       bar(thin(slot) ? "heard thin" : "heard", heard, Math.min(rates[index], heard.limit)),
       bar("effort", effort, slot.seconds / unit.size),

@@ -44,14 +44,21 @@ function timeUnit(seconds) {
 
 const duration = (seconds) => `${rounded(seconds / timeUnit(seconds).size)} ${timeUnit(seconds).short}`;
 const shortName = (species) => species.common_name || species.scientific_name;
-const fullName = (species) => [shortName(species), species.common_name && [" ", html("i.soft", {}, species.scientific_name)]];
+const fullName = (species) => [
+  shortName(species),
+  species.common_name && [" ", html("i.soft", {}, species.scientific_name)],
+];
 
 const note = (...children) => html("p.soft", {}, children);
 const tile = (value, ...words) => html("div.tile", {}, html("b", {}, value), html("span.soft", {}, words));
 const section = (id, title, controls, ...children) =>
   html("section", { id }, html("div.bar", {}, html("h2", {}, title), controls), children);
 const menu = (label, choices, change) =>
-  html("select", { "aria-label": label, change }, choices.map((choice) => html("option", {}, choice)));
+  html(
+    "select",
+    { "aria-label": label, change },
+    choices.map((choice) => html("option", {}, choice)),
+  );
 const table = (selector, head, rows) =>
   html("div.scroll", {}, html(selector, {}, html("thead", {}, html("tr", {}, head)), html("tbody", {}, rows)));
 const headings = (...names) => names.map((name) => html("th", { scope: "col" }, name));
@@ -64,6 +71,13 @@ function showPage(subtitle, tiles, sections) {
   document.title = `${data.title} · birdfuse`;
   document.body.prepend(
     html("nav", {}, html("div", {}, html("b", {}, "birdfuse"), links)),
-    html("main", {}, html("h1", {}, data.title), note(subtitle), html("div.tiles", {}, tiles), present.map(([, node]) => node)),
+    html(
+      "main",
+      {},
+      html("h1", {}, data.title),
+      note(subtitle),
+      html("div.tiles", {}, tiles),
+      present.map(([, node]) => node),
+    ),
   );
 }

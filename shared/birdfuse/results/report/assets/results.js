@@ -1,7 +1,9 @@
 // The page for a run: its summary, and the files that had a problem.
 
 function problemGroup({ status, cause, count, files }) {
-  const items = files.map(({ file, message }) => html("li", {}, file, message !== cause && html("span.soft", {}, ` ${message}`)));
+  const items = files.map(({ file, message }) =>
+    html("li", {}, file, message !== cause && html("span.soft", {}, ` ${message}`)),
+  );
   return html(
     "details",
     { open: count <= 5 },
@@ -21,14 +23,29 @@ function filesSection() {
 
 function summaryTiles() {
   const { ok, partial, failed } = data.files;
-  const troubled = (count, status) => [", ", count ? html(`a.${status}`, { href: "#files" }, `${whole(count)} ${status}`) : `0 ${status}`];
+  const troubled = (count, status) => [
+    ", ",
+    count ? html(`a.${status}`, { href: "#files" }, `${whole(count)} ${status}`) : `0 ${status}`,
+  ];
   const sites = (data.sites.rest ? "over " : "") + counted(data.sites.rows.length, "site");
   const sampled = sum(data.species.map((species) => species.samples.length));
   return [
     tile(`${whole(data.species.length)} species`, `detected, of ${whole(data.sought_species)} listened for`),
-    tile(counted(sum(data.species.map((species) => species.detections)), "detection"), `${whole(sampled)} sampled for review`),
-    tile(`${duration(data.seconds)} of audio`, `from ${sites}`, days.length > 0 && `, on ${data.days.rest ? "over " : ""}${counted(days.length, "day")}`),
-    tile(counted(ok + partial + failed, "file"), `${whole(ok)} ok`, troubled(partial, "partial"), troubled(failed, "failed")),
+    tile(
+      counted(sum(data.species.map((species) => species.detections)), "detection"),
+      `${whole(sampled)} sampled for review`,
+    ),
+    tile(
+      `${duration(data.seconds)} of audio`,
+      `from ${sites}`,
+      days.length > 0 && `, on ${data.days.rest ? "over " : ""}${counted(days.length, "day")}`,
+    ),
+    tile(
+      counted(ok + partial + failed, "file"),
+      `${whole(ok)} ok`,
+      troubled(partial, "partial"),
+      troubled(failed, "failed"),
+    ),
   ];
 }
 

@@ -1,6 +1,14 @@
 // Listening to samples and judging them.
 
-const KEY_HELP = [["← →", "move"], ["Space", "play"], ["R", "right"], ["W", "wrong"], ["U", "undo"], ["P N", "previous, next species"], ["S", "save"]];
+const KEY_HELP = [
+  ["← →", "move"],
+  ["Space", "play"],
+  ["R", "right"],
+  ["W", "wrong"],
+  ["U", "undo"],
+  ["P N", "previous, next species"],
+  ["S", "save"],
+];
 
 function offsetName(seconds) {
   const tenths = Math.floor(10 * seconds);
@@ -12,7 +20,10 @@ function offsetName(seconds) {
 function caption(sample) {
   const where = [sample.site, sample.recorded_at.slice(0, 16).replace("T", " ")].filter(Boolean).join(" · ");
   const span = ` at ${offsetName(sample.start_s)}, for ${duration(sample.end_s - sample.start_s)}`;
-  return [html("p", {}, html("b", { title: "Confidence" }, sample.confidence.toFixed(2)), " ", where), note(sample.file, span)];
+  return [
+    html("p", {}, html("b", { title: "Confidence" }, sample.confidence.toFixed(2)), " ", where),
+    note(sample.file, span),
+  ];
 }
 
 class Review {
@@ -23,7 +34,11 @@ class Review {
   unsaved = false;
   heading = html("h3");
   progress = html("p.soft", { role: "status" });
-  warning = html("p.partial", { hidden: "" }, "This browser is not keeping your verdicts. Save them before you leave the page.");
+  warning = html(
+    "p.partial",
+    { hidden: "" },
+    "This browser is not keeping your verdicts. Save them before you leave the page.",
+  );
   grid = html("div.cards");
   undoButton = html("button", { click: () => this.undo() }, "Undo");
   saveButton = html("button.primary", { click: () => this.save() });
@@ -34,13 +49,22 @@ class Review {
   nearScreen = new IntersectionObserver((entries) => this.drawCards(entries), { rootMargin: "300px" });
 
   constructor() {
-    const keys = KEY_HELP.map(([names, action]) => html("span", {}, names.split(" ").map((name) => [html("kbd", {}, name), " "]), action));
+    const keys = KEY_HELP.map(([names, action]) =>
+      html(
+        "span",
+        {},
+        names.split(" ").map((name) => [html("kbd", {}, name), " "]),
+        action,
+      ),
+    );
     const samples = html("div", {}, this.heading, this.progress, this.grid);
     this.node = section(
       "review",
       "Listen and review",
       [html("label.soft", {}, this.autoplay, " Play on moving"), this.undoButton, this.saveButton],
-      note("Samples are drawn at random: judge them in order, save the verdicts, and give them to birdfuse calibrate or birdfuse train. Green edges mark the detection."),
+      note(
+        "Samples are drawn at random: judge them in order, save the verdicts, and give them to birdfuse calibrate or birdfuse train. Green edges mark the detection.",
+      ),
       html("p.soft.keys", {}, keys),
       this.warning,
       html("div.review", {}, html("div.picker", {}, this.pickers), samples),
@@ -48,6 +72,7 @@ class Review {
     addEventListener("keydown", (event) => this.press(event));
     addEventListener("beforeunload", (event) => this.unsaved && verdicts.unstored.size && event.preventDefault());
     addEventListener("storage", () => this.reload());
+    verdicts.load();
     this.show(0);
     this.reload();
   }
@@ -66,11 +91,19 @@ class Review {
     player.stop();
     this.nearScreen.disconnect();
     this.species = index;
-    this.cards = [...example, ...species.samples].map((sample, place) => this.card(sample, place, place >= example.length));
-    this.current = Math.max(0, this.cards.findIndex((card) => card.judged && !verdicts.of(card.sample)));
+    this.cards = [...example, ...species.samples].map((sample, place) =>
+      this.card(sample, place, place >= example.length),
+    );
+    this.current = Math.max(
+      0,
+      this.cards.findIndex((card) => card.judged && !verdicts.of(card.sample)),
+    );
     this.pickers.forEach((picker, other) => picker.setAttribute("aria-pressed", other === index));
     refill(this.heading, fullName(species));
-    refill(this.grid, this.cards.map((card) => card.node));
+    refill(
+      this.grid,
+      this.cards.map((card) => card.node),
+    );
   }
 
   card(sample, place, drawnAtRandom) {
@@ -108,17 +141,28 @@ class Review {
 
   refreshPicker(index) {
     const { samples } = data.species[index];
-    this.pickers[index].lastChild.textContent = `${samples.filter((sample) => verdicts.of(sample)).length}/${samples.length}`;
+    this.pickers[index].lastChild.textContent =
+      `${samples.filter((sample) => verdicts.of(sample)).length}/${samples.length}`;
   }
 
   refresh() {
     this.cards.forEach(({ node, buttons, sample, judged }, place) => {
       const verdict = judged ? verdicts.of(sample) : "";
-      fill(node, { "data-verdict": verdict, "aria-current": `${place === this.current}`, tabindex: place === this.current ? 0 : -1 }, []);
+      fill(
+        node,
+        {
+          "data-verdict": verdict,
+          "aria-current": `${place === this.current}`,
+          tabindex: place === this.current ? 0 : -1,
+        },
+        [],
+      );
       for (const button of buttons) button.setAttribute("aria-pressed", button.value === verdict);
     });
     const { samples, detections } = data.species[this.species];
-    const [right, wrong] = ["right", "wrong"].map((verdict) => samples.filter((sample) => verdicts.of(sample) === verdict).length);
+    const [right, wrong] = ["right", "wrong"].map(
+      (verdict) => samples.filter((sample) => verdicts.of(sample) === verdict).length,
+    );
     this.progress.textContent = `${whole(samples.length)} of ${counted(detections, "detection")} sampled: ${right} right, ${wrong} wrong, ${samples.length - right - wrong} not judged`;
     this.saveButton.textContent = `Save ${counted(verdicts.marks.size, "verdict")}`;
     this.saveButton.disabled = !verdicts.marks.size;
@@ -182,6 +226,7 @@ class Review {
     if (!verdicts.marks.size) return;
     verdicts.save();
     this.unsaved = false;
+    this.select(this.current);
   }
 
   /** Keys act only while the current card is on the screen, so that nothing is judged unseen. */

@@ -4,7 +4,14 @@ const FFT_SIZE = 512;
 const PICTURE_COLUMNS = 480;
 const LEAST_RANGE_DB = 30;
 const MOST_RANGE_DB = 55;
-const COLOUR_STOPS = [[12, 10, 28], [62, 22, 104], [150, 42, 108], [226, 92, 62], [250, 176, 60], [253, 248, 196]];
+const COLOUR_STOPS = [
+  [12, 10, 28],
+  [62, 22, 104],
+  [150, 42, 108],
+  [226, 92, 62],
+  [250, 176, 60],
+  [253, 248, 196],
+];
 const COLOURS = range(256).map((level) => {
   const place = (level / 256) * (COLOUR_STOPS.length - 1);
   const [low, high] = COLOUR_STOPS.slice(Math.floor(place));
@@ -32,7 +39,9 @@ async function decodeClip(clip) {
 }
 
 const COSINES = Float64Array.from(range(FFT_SIZE), (index) => Math.cos((2 * Math.PI * index) / FFT_SIZE));
-const REVERSED = range(FFT_SIZE).map((index) => parseInt([...(index + FFT_SIZE).toString(2).slice(1)].reverse().join(""), 2));
+const REVERSED = range(FFT_SIZE).map((index) =>
+  parseInt([...(index + FFT_SIZE).toString(2).slice(1)].reverse().join(""), 2),
+);
 
 /** Decibels in each frequency bin of the Hann window about `centre`. A window of half the FFT keeps trills apart. */
 function spectrum(samples, centre) {
@@ -62,7 +71,9 @@ function spectrum(samples, centre) {
 
 /** Dim the bands where steady noise such as wind is loud, but not so far that a steady call would vanish. */
 function dimSteadyNoise(columns) {
-  const steady = columns[0].map((_, bin) => Float64Array.from(columns, (column) => column[bin]).sort()[columns.length >> 2]);
+  const steady = columns[0].map(
+    (_, bin) => Float64Array.from(columns, (column) => column[bin]).sort()[columns.length >> 2],
+  );
   const usual = steady.slice().sort()[steady.length >> 1];
   return columns.map((column) => column.map((level, bin) => level - 0.6 * Math.max(0, steady[bin] - usual)));
 }
@@ -99,7 +110,9 @@ async function drawClip(picture, { clip, start_s, end_s }) {
     picture.prepend(
       spectrogram(buffer.getChannelData(0)),
       html("div.bout", { style: { left: percent(place(start_s)), right: percent(1 - place(end_s)) } }),
-      ...ticks.map((khz) => html("span", { style: { bottom: percent(khz / topKhz) } }, khz, khz === ticks.at(-1) && " kHz")),
+      ...ticks.map((khz) =>
+        html("span", { style: { bottom: percent(khz / topKhz) } }, khz, khz === ticks.at(-1) && " kHz"),
+      ),
       html("span.length", {}, `${buffer.duration.toFixed(1)} s`),
     );
   } catch (error) {
