@@ -49,6 +49,8 @@ class Manifest(Record):
     recipe: Recipe
     channels: tuple[Channel, ...] = Field(min_length=1)
     threshold: float = Field(ge=0, le=1)
+    int8_error: float | None = None
+    """The most that an int8 score differed from the float32 one, on windows that did not calibrate it."""
     licence: str
     """Empty unless the training data or the model that this one started from imposes one."""
     seed: int

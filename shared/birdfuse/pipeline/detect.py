@@ -44,6 +44,8 @@ class FileResult(Record):
     message: str = ""
     duration_s: float | None = None
     """How much was analysed."""
+    rate_hz: int | None = None
+    """The file's own."""
     metadata: RecorderMetadata = RecorderMetadata()
     detections: tuple[Detection, ...] = ()
     """In order of time."""
@@ -87,6 +89,7 @@ def detect(
         status="partial" if problem else "ok",
         message=problem,
         duration_s=decoded_samples / recipe.rate_hz,
+        rate_hz=info.rate_hz,
         metadata=info.metadata,
         detections=tuple(sorted(bout for bout in bouts if bout.confidence >= thresholds[bout.species])),
         scores=pool_scores(best_scores, recipe.evidence_weights).tolist(),

@@ -41,7 +41,7 @@ class Fitting(Record):
     schedule: Literal["constant", "one-cycle"]
     sampling: Literal["shuffled", "balanced"]
     epochs: PositiveInt
-    """With shuffled sampling an epoch is one pass; with balanced sampling it is `epoch_windows`."""
+    """With shuffled sampling an epoch is one pass; with balanced sampling it is `epoch_windows`, or less for small sets."""
     epoch_windows: PositiveInt
     head_epochs: PositiveInt
     patience_epochs: PositiveInt | None = None
@@ -58,6 +58,7 @@ class Augmentation(Record):
     lowest_snr_db: float = Field(ge=-30, le=20)
     mixup_share: Share
     echo_share: Share
+    stranger_share: Share
     label_smoothing: Share
 
 

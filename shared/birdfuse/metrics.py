@@ -1,0 +1,112 @@
+"""MAP and cmAP on whole recordings, and the threshold that they suggest."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from birdfuse.labels.records import LabelledRecording
+from birdfuse.models.manifest import Figures, SpeciesFigures
+from birdfuse.pipeline import FileResult
+
+Table = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
+UNTUNED_THRESHOLD = 0.7
+THRESHOLDS = np.arange(30, 96) / 100
+MAX_FALSE_ALARM_SHARE = 0.05
+
+
+class Outcomes(NamedTuple):
+    """What a model said of labelled recordings, and the truth. Each table is `[recordings, species]`."""
+
+    names: Sequence[str]
+    present: Flags
+    absent: Flags
+    """A pair that is neither present nor absent, such as a background species, is not judged."""
+    scores: Table
+    confidences: Table
+    """Of the surest detection."""
+
+    @classmethod
+    def collect(
+        cls, names: Sequence[str], recordings: Sequence[LabelledRecording], results: Sequence[FileResult]
+    ) -> "Outcomes":
+        """`names` starts with the model's species; any after those score 0."""
+        shape = (len(recordings), len(names))
+        outcomes = cls(names, np.zeros(shape, bool), np.zeros(shape, bool), np.zeros(shape), np.zeros(shape))
+        for row, (recording, result) in enumerate(zip(recordings, results, strict=True)):
+            heard = recording.present_species
+            outcomes.present[row] = [name in heard for name in names]
+            outcomes.absent[row] = [
+                name not in heard
+                and (recording.exhaustive or name in recording.absent_species)
+                and name not in recording.background_species
+                for name in names
+            ]
+            outcomes.scores[row, : len(result.scores)] = result.scores
+            for detection in result.detections:
+                cell = row, detection.species
+                outcomes.confidences[cell] = max(outcomes.confidences[cell], detection.confidence)
+        return outcomes
+
+    def figures(self, threshold: float) -> Figures:
+        species = tuple(self._species_figures(column, threshold) for column in range(len(self.names)))
+        return Figures(
+            recordings=len(self.present),
+            map=_mean([each.accuracy for each in species if each.accuracy is not None]),
+            cmap=_mean([each.average_precision for each in species if each.average_precision is not None]),
+            species=species,
+        )
+
+    def best_threshold(self) -> float:
+        """Return the middle of the thresholds with the best F1, among those that keep birdless recordings quiet."""
+        if not self.present.any() or not self.absent.any():
+            return UNTUNED_THRESHOLD
+        found = (self.confidences[self.present][:, None] >= THRESHOLDS).sum(axis=0)
+        false = (self.confidences[self.absent][:, None] >= THRESHOLDS).sum(axis=0)
+        f1 = 2 * found / (found + false + self.present.sum())
+        birdless = (self.confidences * self.absent)[~self.present.any(axis=1)].max(axis=1)
+        quiet = (birdless[:, None] >= THRESHOLDS).sum(axis=0) <= MAX_FALSE_ALARM_SHARE * len(birdless)
+        quiet[-1] = True
+        # A few dozen recordings cannot tell close values of F1 apart.
+        near_best = THRESHOLDS[quiet & (f1 >= 0.98 * f1[quiet].max())]
+        return float(near_best[len(near_best) // 2])
+
+    def confusion(self, threshold: float) -> list[list[int]]:
+        none = len(self.names)
+        counts = np.zeros((none + 1, none + 1), int)
+        for present, absent, confidences in zip(self.present, self.absent, self.confidences, strict=True):
+            judged = confidences * (present | absent)
+            if present.sum() <= 1:
+                true = present.argmax() if present.any() else none
+                counts[true, judged.argmax() if judged.max() >= threshold else none] += 1
+        return list(counts.tolist())
+
+    def _species_figures(self, column: int, threshold: float) -> SpeciesFigures:
+        present, absent, scores = self.present[:, column], self.absent[:, column], self.scores[:, column]
+        detected = self.confidences[:, column] >= threshold
+        judged = present | absent
+        alone = present & (self.present.sum(axis=1) == 1)
+        best_wrong = np.where(self.absent[alone], self.scores[alone], 0).max(axis=1)
+        return SpeciesFigures(
+            scientific_name=self.names[column],
+            recordings=int(present.sum()),
+            average_precision=average_precision(present[judged], scores[judged]) if present.any() else None,
+            accuracy=_mean(scores[alone] > best_wrong),
+            precision=_mean(present[detected & judged]),
+            recall=_mean(detected[present]),
+        )
+
+
+def average_precision(relevant: Flags, scores: Table) -> float:
+    """The paper's equation 7. Equal scores share the precision at the end of their run, so ties earn nothing."""
+    ranked, ranked_relevant = np.sort(scores), np.sort(scores[relevant])
+    at_or_above = len(ranked) - np.searchsorted(ranked, ranked_relevant)
+    relevant_at_or_above = len(ranked_relevant) - np.searchsorted(ranked_relevant, ranked_relevant)
+    return float(np.mean(relevant_at_or_above / at_or_above))
+
+
+def _mean(values: Sequence[float] | Flags) -> float | None:
+    return float(np.mean(values)) if len(values) else None

@@ -1,0 +1,69 @@
+"""Makes each clip sound as if recorded somewhere else. It works on spectra, where each change is one product."""
+
+import numpy as np
+import scipy.fft
+from numpy.typing import NDArray
+
+from birdfuse.recipes import Recipe
+from birdfuse.recipes.records import Augmentation
+from birdfuse.records import Floats, Windows
+
+Spectra = NDArray[np.complex64]
+
+ECHOES = 128
+EQUALISER_TERMS = 6
+HIGHEST_SNR_DB = 22
+LOW_PASS_SHARE = 0.08
+STRANGER_SPEEDS = ((0.6, 0.75), (1.33, 1.45))
+
+
+class Augmenter:
+    def __init__(self, recipe: Recipe, settings: Augmentation, rng: np.random.Generator) -> None:
+        self.settings = settings
+        self._size, self._rate_hz = recipe.window_samples, recipe.rate_hz
+        self._position = np.linspace(0, 1, self._size // 2 + 1, dtype=np.float32)
+        terms = np.arange(1, EQUALISER_TERMS + 1, dtype=np.float32)[:, None]
+        self._curves = np.cos(np.pi * terms * np.sqrt(self._position)) / np.sqrt(terms)
+        times_s = np.arange(self._size) / self._rate_hz
+        tails = rng.standard_normal((ECHOES, self._size)) * np.exp(-times_s / rng.uniform(0.015, 0.12, (ECHOES, 1)))
+        tails *= 10 ** rng.uniform(-0.8, 0.2, (ECHOES, 1)) / np.linalg.norm(tails, axis=1, keepdims=True)
+        self._echoes = (1 + scipy.fft.rfft(tails)).astype(np.complex64)
+
+    def spectra(self, clips: Windows, rng: np.random.Generator, strangers: NDArray[np.bool_] | None = None) -> Spectra:
+        """Shift, speed up or down, colour and echo each clip. Strangers change so much that they are another bird."""
+        settings = self.settings
+        speeds = 1 + settings.speed_change * rng.uniform(-1, 1, len(clips))
+        if strangers is not None:
+            speeds[strangers] = rng.uniform(*rng.choice(STRANGER_SPEEDS, int(strangers.sum())).T)
+        shifts = settings.jitter_s * self._rate_hz * rng.uniform(-1, 1, len(clips))
+        spectra = np.zeros((len(clips), len(self._position)), np.complex64)
+        for spectrum, clip, speed, shift in zip(spectra, clips, speeds.tolist(), shifts.tolist(), strict=True):
+            # The spectrum of a longer stretch, read as a window's, is that stretch played faster.
+            length = min(len(clip), scipy.fft.next_fast_len(round(self._size * speed * 0.995)))
+            first = min(max(0, round((len(clip) - length) / 2 + shift)), len(clip) - length)
+            stretched = scipy.fft.rfft(clip[first : first + length].astype(np.float32))[: len(spectrum)]
+            spectrum[: len(stretched)] = stretched
+        depths = rng.uniform(-1, 1, (len(clips), EQUALISER_TERMS)) * (settings.equaliser_db * np.log(10) / 20)
+        spectra *= np.exp(depths.astype(np.float32) @ self._curves)
+        echoed = rng.random(len(clips)) < settings.echo_share
+        spectra[echoed] *= self._echoes[rng.integers(ECHOES, size=echoed.sum())]
+        parts = spectra.view(np.float32)
+        parts /= np.sqrt(np.einsum("ij,ij->i", parts, parts))[:, None] + np.float32(1e-9)
+        return spectra
+
+    def second_birds(self, clips: Windows, rng: np.random.Generator) -> Spectra:
+        return _quieter(self.spectra(clips, rng), rng.uniform(-3, 9, len(clips)))
+
+    def noise(self, clips: Windows, rng: np.random.Generator) -> Spectra:
+        return _quieter(self.spectra(clips, rng), rng.uniform(self.settings.lowest_snr_db, HIGHEST_SNR_DB, len(clips)))
+
+    def sound(self, spectra: Spectra, rng: np.random.Generator) -> Floats:
+        """Return the windows, a few of them as if from a recorder with a lower sample rate."""
+        for row in np.flatnonzero(rng.random(len(spectra)) < LOW_PASS_SHARE):
+            spectra[row, int(rng.uniform(0.6, 0.9) * spectra.shape[1]) :] = 0
+        return np.asarray(scipy.fft.irfft(spectra, self._size))
+
+
+def _quieter(spectra: Spectra, by_db: NDArray[np.float64]) -> Spectra:
+    spectra *= (10 ** (-by_db[:, None] / 20)).astype(np.float32)
+    return spectra

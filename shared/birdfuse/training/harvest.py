@@ -1,0 +1,104 @@
+"""Cuts one labelled recording into clips to train on, with the segmenter that `identify` uses."""
+
+import contextlib
+from typing import NamedTuple
+
+import numpy as np
+
+from birdfuse.audio import probe
+from birdfuse.errors import AudioError
+from birdfuse.labels.records import LabelledRecording
+from birdfuse.pipeline.passages import read_passages, survey_peak_energy
+from birdfuse.recipes import Recipe
+from birdfuse.records import Floats, Integers, Windows
+from birdfuse.segmentation import Passage, to_windows
+from birdfuse.training.targets import PRESENT, UNKNOWN, Classes, Targets, label_windows
+
+MAX_CLIPS = 6000
+"""From one recording; a longer one gives a random sample."""
+QUIET_CLIPS_PER_BLOCK = 3
+# The bird that a file is named for is usually its loudest: a window this far under the loudest counts half.
+HALF_WEIGHT_DB = 14
+LEAST_WEIGHT = 0.03
+
+
+class Clips(NamedTuple):
+    sound: Windows
+    """`[n, clip_samples]`, with the window in the middle."""
+    targets: Targets
+    strengths_db: Floats
+    """Above the segmenter's threshold; 0 for a window that it did not pick."""
+
+    def take(self, rows: Integers) -> "Clips":
+        return Clips(self.sound[rows], self.targets[rows], self.strengths_db[rows])
+
+
+def clip_samples(recipe: Recipe) -> int:
+    """A window, and room to shift it and change its speed."""
+    if recipe.augmentation is None:
+        return recipe.window_samples
+    spare_s = recipe.augmentation.jitter_s + recipe.window_s * (recipe.augmentation.speed_change + 0.02) / 2
+    return recipe.window_samples + 2 * round(spare_s * recipe.rate_hz)
+
+
+def harvest(recording: LabelledRecording, classes: Classes, recipe: Recipe, seed: int) -> tuple[Clips, Floats]:
+    """Return a recording's clips, and how far each one's label can be trusted, from 0 to 1."""
+    info = probe(recording.path, recording.path.name)
+    peak_energy = survey_peak_energy(recording.path, info, recipe)
+    rng = np.random.default_rng(seed)
+    parts = [
+        Clips(np.empty((0, clip_samples(recipe)), np.int16), np.empty((0, len(classes)), np.int8), np.empty(0, "f"))
+    ]
+    keep_share = min(1, MAX_CLIPS * recipe.window_s / max(info.duration_s, recipe.window_s))
+    with contextlib.suppress(AudioError):  # A file that breaks off is used as far as it goes.
+        for passage in read_passages(recording.path, info, recipe):
+            clips = _harvest_passage(passage, peak_energy, recording, classes, recipe, rng)
+            # Timed labels cost the user work, so every one is kept.
+            timed = (clips.targets[:, classes.birds] == PRESENT).any(axis=1) & bool(recording.events)
+            kept = timed | (rng.random(len(timed)) < keep_share) | (not recording.exhaustive and not recording.species)
+            parts.append(clips.take(np.flatnonzero(kept)))
+    clips = Clips(*map(np.concatenate, zip(*parts, strict=True)))
+    weights = np.ones(len(clips.sound), np.float32)
+    named = (clips.targets[:, classes.find(recording.species)] == PRESENT).any(axis=1)
+    if named.any() and not recording.events and recipe.fitting.sampling == "balanced":
+        shortfall_db = np.percentile(clips.strengths_db[named], 95) - clips.strengths_db[named]
+        weights[named] = 1 / (1 + np.exp((shortfall_db - HALF_WEIGHT_DB) / 3))
+    trusted = np.flatnonzero(weights >= LEAST_WEIGHT)
+    return clips.take(trusted), weights[trusted]
+
+
+def _harvest_passage(
+    passage: Passage,
+    peak_energy: float,
+    recording: LabelledRecording,
+    classes: Classes,
+    recipe: Recipe,
+    rng: np.random.Generator,
+) -> Clips:
+    size = recipe.window_samples
+    picks = recipe.segmenter.pick(passage, size, peak_energy)
+    extras = [_missed_events(passage, picks.starts, recording, size)]
+    if recipe.fitting.loss == "sigmoid":
+        grid = passage.inside(np.arange(passage.start, passage.stop, size), size)
+        quiet = grid[(np.abs(grid[:, None] - picks.starts) >= size).all(axis=1)]
+        extras.append(rng.permutation(quiet)[: QUIET_CLIPS_PER_BLOCK * (1 if recording.present_species else 3)])
+    starts = np.concatenate([picks.starts, *extras])
+    loud = np.arange(len(starts)) < len(picks.starts)
+    targets = label_windows(recording, classes, starts / recipe.rate_hz, recipe.window_s, loud)
+    sound = to_windows(passage.cut(starts - (clip_samples(recipe) - size) // 2, clip_samples(recipe)))
+    clips = Clips(sound, targets, np.pad(picks.strengths_db, (0, len(starts) - len(picks.starts))))
+    # A softmax can learn only from a window that has a class.
+    teaches = targets != UNKNOWN if recipe.fitting.loss == "sigmoid" else targets == PRESENT
+    return clips.take(np.flatnonzero(teaches.any(axis=1) & sound.any(axis=1)))
+
+
+def _missed_events(passage: Passage, picked: Integers, recording: LabelledRecording, size: int) -> Integers:
+    """Return a window on each labelled event that the segmenter passed over."""
+    starts: list[int] = []
+    for event in recording.events:
+        start = round((event.start_s + event.end_s) / 2 * passage.rate_hz) - size // 2
+        if passage.start <= start + size // 2 < passage.stop:
+            reach = max(size, (event.end_s - event.start_s) * passage.rate_hz) / 2
+            if not (np.abs(np.append(picked, starts) - start) < reach).any():
+                starts.append(start)
+    return passage.inside(np.array(starts, np.int64), size)

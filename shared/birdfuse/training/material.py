@@ -1,0 +1,99 @@
+"""Gathers a run's recordings, and says which of them validate."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from birdfuse.audio import probe
+from birdfuse.errors import AudioError, DataError
+from birdfuse.labels import content_hash, read_labels, read_noise
+from birdfuse.labels.records import LabelledRecording
+from birdfuse.species import Species
+from birdfuse.training.corpus import Corpus
+from birdfuse.training.observer import Observer
+from birdfuse.training.splitting import split
+from birdfuse.training.targets import PRESENT
+
+THIN_GROUPS = 3
+THIN_WINDOWS = 50
+
+
+@dataclass(frozen=True)
+class Material:
+    recordings: Sequence[LabelledRecording]
+    hashes: Sequence[str]
+    species: Sequence[Species]
+    other_species: Sequence[str]
+    grouping: str
+    training: Sequence[int]
+    validation: Sequence[int]
+    """With `training`: indices into `recordings`."""
+
+    @classmethod
+    def gather(
+        cls,
+        data: Sequence[Path],
+        noise: Path | None,
+        other_species: Path | None,
+        *,
+        validation_share: float,
+        seed: int,
+        inherited: Collection[str],
+        hold_out: Collection[str],
+        observer: Observer,
+    ) -> "Material":
+        own = read_labels(data)
+        if not own.species:
+            raise DataError(f"{', '.join(map(str, data))}: no species is labelled there")
+        others = read_labels([other_species]) if other_species else None
+        for note in (*own.notes, *(others.notes if others else ())):
+            observer.note(note)
+        sources = own.recordings, others.recordings if others else (), read_noise(noise) if noise else ()
+        recordings = [
+            # Group names mean something only within their own source.
+            recording.model_copy(update={"group": f"{source}/{recording.group}"})
+            for source, listed in enumerate(sources)
+            for recording in listed
+            if _is_readable(recording.path, observer)
+        ]
+        if not recordings:
+            raise DataError(f"{', '.join(map(str, data))}: no recording can be read")
+        hashes = [content_hash(recording.path) for recording in recordings]
+        sides = split(recordings, hashes, share=validation_share, seed=seed, inherited=inherited, hold_out=hold_out)
+        named = {species.scientific_name for species in own.species}
+        hidden = sorted({name for recording in recordings for name in recording.present_species} - named)
+        return cls(recordings, hashes, own.species, hidden, own.grouping, *sides)
+
+    @property
+    def digest(self) -> str:
+        """Changes with any recording, label or side, but not with where the files lie."""
+        labels = [recording.model_dump_json(exclude={"path"}) for recording in self.recordings]
+        return hashlib.sha256(repr((labels, self.hashes, self.training, self.validation)).encode()).hexdigest()
+
+    def thin_species(self, corpus: Corpus) -> dict[str, str]:
+        """Say why each thin species is thin. Raises `DataError` for one with nothing at all to train on."""
+        present = corpus.targets[np.isin(corpus.recordings, self.training)] == PRESENT
+        windows = dict(zip(corpus.classes.reported, present.sum(axis=0).tolist(), strict=False))
+        if empty := [name for name, count in windows.items() if not count]:
+            raise DataError(f"no sound to learn from for {', '.join(empty)}: add recordings, or remove the label")
+        pairs = {(name, recording.group) for recording in self.recordings for name in recording.present_species}
+        groups = Counter(name for name, _ in pairs)
+        return {
+            name: f"{count} windows to train on; groups of recordings: {groups[name]}"
+            for name, count in windows.items()
+            if count < THIN_WINDOWS or groups[name] < THIN_GROUPS
+        }
+
+
+def _is_readable(path: Path, observer: Observer) -> bool:
+    try:
+        if problem := probe(path, path.name).problem:
+            observer.note(f"{path}: used as far as it goes: {problem}")
+    except AudioError as error:
+        observer.note(f"{path}: left out: {error}")
+        return False
+    return True

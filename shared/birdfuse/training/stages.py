@@ -1,0 +1,90 @@
+"""The paper's two stages: fit the SFIMs, then freeze them and fit the head."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from birdfuse.models.history import FUSION, Curve
+from birdfuse.recipes import Recipe
+from birdfuse.records import Integers
+from birdfuse.spectrograms import Spectrogram
+from birdfuse.training.backend import keras
+from birdfuse.training.corpus import Corpus
+from birdfuse.training.feeds import BalancedFeed, Batch, Feed, ShuffledFeed, plain_batch
+from birdfuse.training.fitting import Fit, batches, predict
+from birdfuse.training.losses import loss_for
+from birdfuse.training.networks import Networks
+from birdfuse.training.observer import Observer
+from birdfuse.training.targets import PRESENT
+
+MAX_VALIDATION_WINDOWS = 1500
+DRAWN_AT_ONCE = 256
+HEAD_LEARNING_RATE = 0.001
+
+
+class Stages:
+    """Holds what both stages feed on. Checkpoints and drawn images go in `folder`."""
+
+    def __init__(
+        self,
+        corpus: Corpus,
+        training_rows: Integers,
+        validation_rows: Integers,
+        recipe: Recipe,
+        plugins: Sequence[Spectrogram[Any]],
+        *,
+        seed: int,
+        folder: Path,
+        observer: Observer,
+    ) -> None:
+        self._recipe, self._seed, self._folder, self._observer = recipe, seed, folder, observer
+        self._loss = loss_for(recipe, corpus.targets[training_rows])
+        self.feed: Feed
+        if recipe.fitting.sampling == "balanced":
+            self.feed = BalancedFeed(corpus, training_rows, recipe, plugins, seed)
+        else:
+            self.feed = ShuffledFeed(self._draw_all(corpus, training_rows, plugins), recipe.fitting.batch_size, seed)
+        heard = (corpus.targets[validation_rows, : len(corpus.classes.reported)] == PRESENT).any(axis=1)
+        rows = np.random.default_rng(seed).permutation(validation_rows[heard & (corpus.weights[validation_rows] > 0.5)])
+        self.validation = plain_batch(corpus, rows[:MAX_VALIDATION_WINDOWS], plugins) if len(rows) else None
+
+    def fit_sfims(self, networks: Networks, names: Sequence[str]) -> list[Curve]:
+        inputs = networks.inputs(names)
+        parts = {name: networks.sfims[name] for name in names}
+        model = keras.Model(inputs, {name: parts[name](inputs[name]) for name in names})
+        fit = Fit("Fitting SFIMs", model, parts, self._loss, self._recipe.fitting, self._folder / "sfims.npz")
+        return fit.run(self.feed, self.validation, self._observer)
+
+    def fit_head(self, networks: Networks) -> list[Curve]:
+        """The SFIMs are frozen, so they run once, over one more epoch, and the head learns from what they gave."""
+        fitting = self._recipe.fitting
+        inputs = networks.inputs()
+        feeders = keras.Model(inputs, {name: networks.feeder(name)(images) for name, images in inputs.items()})
+
+        def handed_on(batch: Batch) -> Batch:
+            return Batch(predict(feeders, batch.inputs, fitting.batch_size), batch.targets)
+
+        seen = []
+        for batch in batches(self.feed, fitting.epochs):
+            seen.append(handed_on(batch))
+            self._observer.progress("Running the frozen SFIMs", len(seen), self.feed.steps)
+        model = keras.Model(networks.head.input, {FUSION: networks.head.output})
+        settings = fitting.model_copy(update={"epochs": fitting.head_epochs, "learning_rate": HEAD_LEARNING_RATE})
+        checkpoint = self._folder / f"{networks.recipe.fusion.mode}.npz"
+        fit = Fit("Fitting the head", model, {FUSION: networks.head}, self._loss, settings, checkpoint)
+        feed = ShuffledFeed(Batch.join(seen), fitting.batch_size, self._seed)
+        return fit.run(feed, self.validation and handed_on(self.validation), self._observer)
+
+    def _draw_all(self, corpus: Corpus, rows: Integers, plugins: Sequence[Spectrogram[Any]]) -> Batch:
+        images = {
+            plugin.name: np.memmap(self._folder / f"{plugin.name}.uint8", np.uint8, "w+", 0, (len(rows), *plugin.shape))
+            for plugin in plugins
+        }
+        for first in range(0, len(rows), DRAWN_AT_ONCE):
+            part = slice(first, first + DRAWN_AT_ONCE)
+            for name, drawn in plain_batch(corpus, rows[part], plugins).inputs.items():
+                images[name][part] = drawn
+            self._observer.progress("Drawing spectrograms", min(part.stop, len(rows)), len(rows))
+        return Batch(images, corpus.targets[rows])
