@@ -55,7 +55,7 @@ def report(folder, results, species=None, open_audio=None, is_job=False, **optio
     )
     writer = ReportWriter(Output(folder, run, open_audio or (lambda name: nullcontext(folder / name))))
     for one in results:
-        writer.add(Recording.place(one, timezone=run.options.timezone))
+        writer.add(Recording.place(one, None, run.options.timezone))
     writer.finish()
     return folder / "report.html"
 

@@ -230,7 +230,7 @@ def test_a_large_run_makes_a_light_page_that_fits_a_phone(page, tmp_path):
     assert len(tips(page, 1)) == 50
     assert page.locator("main *").count() < 5000
     assert page.evaluate("document.documentElement.scrollWidth") == 360
-    page.get_by_label("Sites shown").select_option("Sites 289 to 300")
+    page.get_by_label("Sites shown").select_option("Sites 289 to 300 of 300")
     page.get_by_role("button", name="Show all 300 species").click()
     expect(page.locator("#species thead th").last).to_contain_text("site299")
     expect(page.locator("#species tbody tr")).to_have_count(300)

@@ -48,7 +48,7 @@ def test_a_recording_is_split_at_local_midnight(tmp_path):
 
 def test_hours_agree_with_each_detections_own_clock_time(tmp_path):
     results = list(made_up_results(Size(100, 10, 3, days=300, file_s=9000)))
-    recordings = [Recording.place(one, timezone="Europe/Paris") for one in results]
+    recordings = [Recording.place(one, None, "Europe/Paris") for one in results]
     wanted = Counter(one.local_time_at(found.start_s).hour for one in recordings for found in one.result.detections)
     hours = rows(data_of(report(tmp_path, results, timezone="Europe/Paris"))["hours"])
     assert Counter({hour: sum(counts) for hour, (_, counts) in hours.items()}) == wanted

@@ -42,7 +42,8 @@ function speciesRow(index, columns, shown, asRate, review) {
 function speciesSection(review) {
   if (!data.species.length) return section("species", "Species", null, note("No species was detected."));
   const pages = range(Math.ceil(siteColumns.length / SITES_AT_ONCE)).map((page) => page * SITES_AT_ONCE);
-  const pageName = (first) => `Sites ${first + 1} to ${Math.min(first + SITES_AT_ONCE, siteColumns.length)}`;
+  const pageName = (first) =>
+    `Sites ${first + 1} to ${Math.min(first + SITES_AT_ONCE, siteColumns.length)} of ${siteColumns.length}`;
   const search = html("input", {
     type: "search",
     placeholder: "Find a species",

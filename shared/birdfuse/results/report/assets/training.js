@@ -5,10 +5,13 @@ const SERIES_COLOURS = 4;
 
 const figure = (value) => (value == null ? "–" : value.toFixed(2));
 const meter = (value) => html("td.meter", { style: { "--share": percent(value ?? 0) } }, figure(value));
+const meterHeadings = (...names) => names.map((name) => html("th.meter", { scope: "col" }, name));
 
 function learningLines(title, field, width) {
   const curves = data.curves.filter((curve) => curve[field].length);
-  const epochs = largest(curves.map((curve) => curve[field].length));
+  const channelEpochs = largest(curves.map((curve) => (curve.name === data.fusion ? 0 : curve[field].length)));
+  const epochsBefore = (curve) => (curve.name === data.fusion ? channelEpochs : 0);
+  const epochs = largest(curves.map((curve) => epochsBefore(curve) + curve[field].length));
   const { y, nodes } = axis(title, largest(curves.flatMap((curve) => curve[field])), {
     top: 28,
     height: 150,
@@ -19,7 +22,7 @@ function learningLines(title, field, width) {
   const step = Math.max(1, roundStep(epochs / 6));
   const ticks = range(Math.floor(epochs / step)).map((index) => (index + 1) * step);
   const lines = curves.map((curve) => {
-    const places = curve[field].map((value, index) => [x(index + 1), y(value)]);
+    const places = curve[field].map((value, index) => [x(epochsBefore(curve) + index + 1), y(value)]);
     const dots = places.map(([cx, cy], index) => {
       const tip = `${curve.name}, epoch ${index + 1}: ${curve[field][index].toPrecision(3)}`;
       return svg("circle", { cx, cy, r: epochs > 40 ? 1.5 : 2.5 }, svg("title", {}, tip));
@@ -65,7 +68,7 @@ function channelsSection() {
     "channels",
     "Each channel beside the fusion",
     null,
-    table("table", headings("Channel", "cmAP", "MAP", "Weight in the fusion"), rows),
+    table("table", [headings("Channel"), meterHeadings("cmAP", "MAP", "Weight in the fusion")], rows),
     note(
       "cmAP is each species' average precision, averaged. MAP is each species' share of recordings in which it outscores every wrong species, averaged. With few validation recordings, small differences are chance.",
     ),
@@ -85,7 +88,11 @@ function speciesSection() {
     "species",
     "Species, weakest first",
     null,
-    table("table", headings("Species", "Validation recordings", "Precision", "Recall", "Average precision"), rows),
+    table(
+      "table",
+      [headings("Species", "Validation recordings"), meterHeadings("Precision", "Recall", "Average precision")],
+      rows,
+    ),
     note(
       `Precision and recall count recordings with a detection at confidence ${data.threshold} or more. A dash means that there was nothing to measure it on.`,
     ),
