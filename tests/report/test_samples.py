@@ -81,10 +81,12 @@ def test_each_species_is_heard_until_the_cap(tmp_path, species):
     assert all(one["samples"] for one in heard) == (species < MAX_CLIPS)
 
 
-def test_full_length_clips_at_the_cap_fit_the_stated_size():
-    noise = np.random.default_rng(0).normal(0, 0.2, round(clips.MAX_CLIP_S * RATE_HZ)).astype(np.float32)
-    assert MAX_CLIPS * len(clips.encode_mp3(noise, RATE_HZ)) * 4 / 3 < 38e6
-    assert clips.MAX_MU_LAW_CLIPS * len(clips.encode_mu_law(noise, RATE_HZ)) * 4 / 3 < 12e6
+@pytest.mark.parametrize(("model_rate_hz", "stated_mb"), [(24_000, 38), (44_100, 76)])
+def test_full_length_clips_at_the_cap_fit_the_stated_size(model_rate_hz, stated_mb):
+    rate_hz = clips.clip_rate_hz(model_rate_hz)
+    noise = np.random.default_rng(0).normal(0, 0.2, round(clips.MAX_CLIP_S * rate_hz)).astype(np.float32)
+    assert MAX_CLIPS * len(clips.encode_mp3(noise, rate_hz)) * 4 / 3 < stated_mb * 1e6
+    assert clips.MAX_MU_LAW_CLIPS * len(clips.encode_mu_law(noise, rate_hz)) * 4 / 3 < stated_mb * 1e6
 
 
 @pytest.mark.parametrize("start_s", [0, 4, 9.5])

@@ -47,7 +47,7 @@ function clockNote() {
   const zones = data.zones.map((zone) => zone || "not stated").join(", ");
   const { undated } = data;
   return note(
-    days.length > 0 && `Pale bars rest on very little audio, and may be cut off. Time zone: ${zones}. `,
+    days.length > 0 && `Any pale bar rests on very little audio, and may be cut off. Time zone: ${zones}. `,
     data.zones.length > 1 && "Each recording counts by its own clock. ",
     undated.files > 0 &&
       `Left out for having no clock time: ${counted(undated.files, "file")}, with ${counted(undated.detections, "detection")}. `,

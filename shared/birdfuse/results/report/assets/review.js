@@ -63,7 +63,7 @@ class Review {
       "Listen and review",
       [html("label.soft", {}, this.autoplay, " Play on moving"), this.undoButton, this.saveButton],
       note(
-        "Samples are drawn at random: judge them in order, save the verdicts, and give them to birdfuse calibrate or birdfuse train. Green edges mark the detection.",
+        "Samples are drawn at random: judge them in order, save the verdicts, and give them to birdfuse calibrate or birdfuse train. Bars on a spectrogram mark the detection.",
       ),
       html("p.soft.keys", {}, keys),
       this.warning,
