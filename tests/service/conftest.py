@@ -4,11 +4,18 @@ import threading
 import pytest
 import uvicorn
 
+from birdfuse.local import identify
 from birdfuse_services.api.app import create_app
 from birdfuse_services.client import Client
 from birdfuse_services.jobs.backend import Backend
+from birdfuse_services.jobs.model_records import DEFAULT_MODEL
+from birdfuse_services.jobs.registry import Registry
 from birdfuse_services.jobs.servers import HOST
-from tests.service.stack import TOKEN, Servers, Stack, settings_from
+from birdfuse_services.jobs.settings import Settings
+from birdfuse_services.jobs.store import Store
+from tests.service.archive import SMALL_CUTS, put_folder, tables, write_archive
+from tests.service.hands import Hands
+from tests.service.stack import TOKEN, Servers, Stack
 
 
 @pytest.fixture(scope="session")
@@ -25,7 +32,7 @@ def environment(servers):
 
 @pytest.fixture
 def backend(environment):
-    return Backend.open(settings_from(environment))
+    return Backend.open(Settings.load(environment))
 
 
 @pytest.fixture
@@ -51,3 +58,34 @@ def stack(environment, tmp_path):
     """Nothing runs until the test calls `stack.start` or `stack.start_all`."""
     with Stack(environment, tmp_path) as stack:
         yield stack
+
+
+@pytest.fixture(scope="session")
+def archive(tmp_path_factory):
+    return write_archive(tmp_path_factory.mktemp("archive"))
+
+
+@pytest.fixture(scope="session")
+def identified(archive, synthetic_model, tmp_path_factory):
+    """The tables that `identify` makes of the archive."""
+    out = tmp_path_factory.mktemp("identified")
+    identify([archive], out, model=synthetic_model, workers=1)
+    assert tables(out)["detections.csv"].count("\n") > 20
+    return tables(out)
+
+
+@pytest.fixture
+def hands(backend, synthetic_model, monkeypatch):
+    """Workers with small shards. The synthetic model is the default one."""
+    for target, value in SMALL_CUTS.items():
+        monkeypatch.setattr(target, value)
+    Registry(backend.store).publish(DEFAULT_MODEL, synthetic_model)
+    return Hands(backend)
+
+
+@pytest.fixture
+def sources(backend, archive):
+    """The source bucket, with the archive under `field/`."""
+    store = Store(backend.settings, backend.settings.source_buckets[0])
+    put_folder(store, "field", archive)
+    return store

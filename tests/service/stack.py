@@ -39,10 +39,6 @@ def need_servers():
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"redis-server or minio is missing: {INSTALL_HINT}")
 
 
-def settings_from(environment):
-    return Settings(**{name.removeprefix("BIRDFUSE_").lower(): value for name, value in environment.items()})
-
-
 class Servers:
     """One Redis and one MinIO. Each `environment()` has a database and buckets of its own."""
 
@@ -57,8 +53,8 @@ class Servers:
         return self
 
     def __exit__(self, *_):
-        self.redis.stop(0)
-        self.minio.stop(0)
+        self.redis.kill()
+        self.minio.kill()
 
     def environment(self, database):
         self._count += 1
@@ -68,7 +64,7 @@ class Servers:
             "BIRDFUSE_SOURCE_BUCKETS": f"audio-{self._count}",
             "BIRDFUSE_API_TOKENS": TOKEN,
         }
-        backend = Backend.open(settings_from(environment))
+        backend = Backend.open(Settings.load(environment))
         wait_until(backend.redis.flushdb, "Redis")
         for store in (backend.store, Store(backend.settings, f"audio-{self._count}")):
             wait_until(lambda store=store: store.create() or True, "MinIO")
@@ -80,7 +76,7 @@ class Stack:
 
     def __init__(self, environment, folder):
         self.environment, self.folder = environment, folder
-        self.backend = Backend.open(settings_from(environment))
+        self.backend = Backend.open(Settings.load(environment))
         self.sources = Store(self.backend.settings, self.backend.settings.source_buckets[0])
         (self.port,) = free_ports(1)
         self.url = f"http://{HOST}:{self.port}"
@@ -92,7 +88,7 @@ class Stack:
 
     def __exit__(self, *_):
         for child in self.children.values():
-            child.stop(0)
+            child.kill()
 
     def start(self, *names, program=(sys.executable, "-m", "birdfuse_services.cli"), **environment):
         """Start processes, each in place of any of its name. `environment` adds to theirs."""
@@ -105,7 +101,7 @@ class Stack:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("BIRDFUSE_")}
         for name in names:
             if name in self.children:
-                self.children[name].stop(0)
+                self.children[name].kill()
             command = [*program, *commands.get(name, ["worker", "spectrogram", name])]
             variables = inherited | self.environment | {"TMPDIR": str(self.folder)} | environment
             self.children[name] = Child(name, command, variables, self.folder / f"{name}.log")

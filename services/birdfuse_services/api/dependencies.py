@@ -1,4 +1,4 @@
-"""What routes ask for: the connections, and a request's body as a stream."""
+"""What routes ask for: the connections, a job, and a request's body as a stream."""
 
 from collections.abc import Iterator
 from typing import Annotated, NamedTuple
@@ -7,7 +7,9 @@ import anyio.from_thread
 from fastapi import Depends, Header, Query, Request
 
 from birdfuse_services.jobs.backend import Backend
+from birdfuse_services.jobs.catalogue import Job, read_job
 from birdfuse_services.jobs.errors import TooLargeError
+from birdfuse_services.jobs.ledger import Ledger
 
 MAX_PAGE_ITEMS = 1000
 UPLOAD_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
@@ -26,6 +28,19 @@ async def _backend(request: Request) -> Backend:
 
 
 BackendDep = Annotated[Backend, Depends(_backend)]
+
+
+async def _ledger(request: Request) -> Ledger:
+    ledger: Ledger = request.app.state.ledger
+    return ledger
+
+
+def _job(job_id: str, backend: BackendDep) -> Job:
+    return read_job(backend.store, job_id)
+
+
+LedgerDep = Annotated[Ledger, Depends(_ledger)]
+JobDep = Annotated[Job, Depends(_job)]
 
 
 async def _upload(request: Request, backend: BackendDep, content_length: Annotated[int, Header(ge=0)]) -> Upload:

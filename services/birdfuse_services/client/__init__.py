@@ -1,7 +1,8 @@
 """The Python client of the API. It works in the base install."""
 
-from birdfuse_services.client.base import Connection
+from birdfuse_services.client.jobs import JobCalls
+from birdfuse_services.client.models import ModelCalls
 
 
-class Client(Connection):
-    pass
+class Client(JobCalls, ModelCalls):
+    """`Client(url, token)`, or `Client()` to read `BIRDFUSE_URL` and `BIRDFUSE_TOKEN`."""

@@ -53,6 +53,10 @@ class Child:
         if self.process:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self.process.wait(grace_s)
+            self.kill()
+
+    def kill(self) -> None:
+        if self.process:
             self.process.kill()
             self.process.wait()
 

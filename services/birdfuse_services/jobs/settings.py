@@ -1,6 +1,7 @@
 """Every service's settings, read from `BIRDFUSE_*` environment variables."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
@@ -33,6 +34,7 @@ class Settings(BaseSettings):
     total_shards: int = Field(64, ge=1)
     lease_s: float = Field(20, gt=0)
     reconcile_s: float = Field(5, gt=0)
+    task_limit_s: float = Field(3600, gt=0)
     max_attempts: int = Field(3, ge=1)
     max_upload_bytes: int = Field(5 * 2**30, ge=1)
     max_job_files: int = Field(10_000_000, ge=1)
@@ -48,9 +50,11 @@ class Settings(BaseSettings):
         return self
 
     @classmethod
-    def load(cls) -> Self:
+    def load(cls, variables: Mapping[str, str] | None = None) -> Self:
+        """`variables` come before the environment's."""
+        given: dict[str, Any] = {name: (variables or {}).get(PREFIX + name.upper()) for name in cls.model_fields}
         try:
-            return cls()
+            return cls(**{name: value for name, value in given.items() if value})
         except ValidationError as error:
             # Not chained: pydantic's own message repeats the values, secrets among them.
             faults = (

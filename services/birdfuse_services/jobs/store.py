@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import shutil
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from pathlib import Path
@@ -22,6 +23,9 @@ from birdfuse_services.jobs.settings import Settings
 FORMAT_VERSION = 1
 CHUNK_BYTES = 2**20
 SIGNATURE_LIFE = timedelta(minutes=15)
+REFUSALS = ("AccessDenied", "InvalidObjectState", "KeyTooLong", "XMinioInvalid")
+TRAFFIC: Counter[str] = Counter()
+"""This process's single-object requests, and the bytes that they have read and written."""
 
 RecordT = TypeVar("RecordT", bound=BaseModel)
 
@@ -122,6 +126,9 @@ class Store:
             ):
                 yield Entry(found.object_name or "", found.size or 0)
 
+    def holds(self, prefix: str) -> bool:
+        return next(self.list(prefix, recursive=False), None) is not None
+
     def delete(self, keys: Iterable[str]) -> None:
         """Missing keys are no fault."""
         with _outages():
@@ -153,6 +160,9 @@ class Store:
             )  # fmt: skip
             try:
                 _check(response, method, key)
+                read = int(response.headers.get("Content-Length", 0)) if method == "GET" else 0
+                written = len(body) if isinstance(body, bytes | memoryview) else int(headers.get("Content-Length", 0))
+                TRAFFIC.update(requests=1, read=read, written=written)
                 yield response
                 response.drain_conn()
             except BaseException:
@@ -170,7 +180,7 @@ def _check(response: urllib3.BaseHTTPResponse, method: str, key: str) -> None:
         return
     if code == "NoSuchKey" or (response.status == 404 and method == "HEAD"):
         raise NotFoundError(f"{key} is not in the object store")
-    kind = RefusedError if code in ("AccessDenied", "InvalidObjectState", "XMinioInvalidObjectName") else OutageError
+    kind = RefusedError if code.startswith(REFUSALS) else OutageError
     raise kind(f"the object store answered {response.status} {code}")
 
 
