@@ -90,12 +90,13 @@ class TrainingRequest(Record):
     data: tuple[Name, ...] = Field(min_length=1, max_length=64)
     noise: Name | None = None
     other_species: Name | None = None
-    recipe: Literal["default", "paper"] | Recipe = "default"
-    seed: int = Field(default=0, ge=0, lt=2**31)
+    recipe: Literal["default", "paper"] | Recipe | None = None
+    seed: int = Field(default=0, ge=0, lt=2**32)
     from_scratch: bool = False
     start_from: str | None = None
     """A published model: `NAME` or `NAME:3`."""
     add_channels: tuple[Name, ...] = Field(default=(), max_length=16)
+    licence: str = Field(default="", max_length=1000)
 
     @property
     def datasets(self) -> set[str]:
@@ -120,7 +121,7 @@ class TrainingRun(Record):
     message: str = ""
     """What the run is doing, or why it failed."""
     notes: tuple[str, ...] = ()
-    """Labels and recordings that were left out, and why."""
+    """What `birdfuse train` would have printed, such as recordings that were left out."""
     version: ModelVersion | None = None
     verdict: Verdict | None = None
     attempts: int = 0

@@ -53,7 +53,8 @@ class PluginContract:
     def test_draws_uint8_in_its_shape(self, plugin: Spectrogram[Any], sound: Floats) -> None:
         for count in (1, len(sound)):
             images = plugin(sound[:count])
-            assert (images.dtype, images.shape) == (np.uint8, (count, *plugin.shape)), "wrong dtype or shape"
+            assert images.dtype == np.uint8, f"the images are {images.dtype}"
+            assert images.shape == (count, *plugin.shape), f"the images have the shape {images.shape}"
 
     def test_no_sound_gives_nan_or_infinity(self, plugin: Spectrogram[Any], sound: Floats) -> None:
         with np.errstate(divide="raise", invalid="raise", over="raise"):
