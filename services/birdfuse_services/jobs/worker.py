@@ -17,7 +17,7 @@ from redis import RedisError
 from threadpoolctl import threadpool_limits
 
 from birdfuse.errors import BirdfuseError
-from birdfuse.local.worker import _keep_freed_memory
+from birdfuse.local.worker import keep_freed_memory
 from birdfuse_services.jobs import monitor
 from birdfuse_services.jobs.backend import OUTAGES, Backend
 from birdfuse_services.jobs.blame import blame, fail_job
@@ -55,7 +55,7 @@ class Worker(abc.ABC):
             lambda **_: None, weak=False
         )  # Any receiver stops Celery from setting up its own.
         threadpool_limits(1)
-        _keep_freed_memory()
+        keep_freed_memory()
         app.task(name=TASK_NAME, typing=False, shared=False)(lambda message: self.deliver(message))
         pulse, stopping = monitor.Pulse(PULSE_PATIENCE_S + settings.lease_s), threading.Event()
         monitor.start_monitor(settings, pulse)

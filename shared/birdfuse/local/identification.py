@@ -166,9 +166,9 @@ def _keep_earlier_tables(out: Path, run: Run, found: FoundAudio) -> list[str]:
     if not all((out / name).is_file() for name in (RUN_FILE, *TABLES)):
         return []
     earlier = read_run(out)
-    if earlier["model"]["fingerprint"] != run.fingerprint:
+    if earlier.get("model", {}).get("fingerprint") != run.fingerprint:
         reason = "another model made"
-    elif earlier["audio_root"] != run.audio_root:
+    elif earlier.get("audio_root") != run.audio_root:
         reason = "were of another folder"
     elif _lacks_earlier_files(out, found):
         reason = "held files that are not in this run"

@@ -122,7 +122,7 @@ def _serve(parent: int, tasks: IO[bytes], replies: IO[bytes], analyst: Analyst) 
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         if os.name == "posix":
             threading.Thread(target=_die_with, args=[parent], daemon=True).start()
-        _keep_freed_memory()
+        keep_freed_memory()
         threadpool_limits(1)
         while True:
             _send(analyst(pickle.load(tasks)), replies)
@@ -136,7 +136,7 @@ def _die_with(parent: int) -> None:
     os._exit(1)
 
 
-def _keep_freed_memory() -> None:
+def keep_freed_memory() -> None:
     """glibc hands each large array back to the kernel, and every page of the next then faults in again."""
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import timezone as fixed_zone
 
 from birdfuse.pipeline import FileResult
 from birdfuse.results.names import printable
@@ -25,9 +26,9 @@ class Recording:
     """The result's message, and any doubt about its time."""
 
     @classmethod
-    def place(cls, result: FileResult, site: Site | None = None, usual_zone: str = "") -> "Recording":
+    def place(cls, result: FileResult, site: Site | None = None, timezone: str = "") -> "Recording":
         file, metadata = printable(result.file), result.metadata
-        zone_name = (site and site.timezone) or usual_zone
+        zone_name = (site and site.timezone) or timezone
         zone = parse_zone(zone_name) if zone_name else None
         started_at, doubt = _in_zone(metadata.started_at, zone)
         position = site if site and site.latitude is not None else metadata
@@ -54,7 +55,7 @@ class Recording:
         if self.started_at and self.local_zone:
             return str(self.local_zone)
         offset = self.started_at.utcoffset() if self.started_at else None
-        return "" if offset is None else str(timezone(offset))
+        return "" if offset is None else str(fixed_zone(offset))
 
     def hours(self) -> Iterator[tuple[datetime | None, float]]:
         """Cut the analysed audio at each local hour: yield each piece's start and its length in seconds."""

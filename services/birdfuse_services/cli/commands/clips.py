@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from birdfuse_services.cli.terminal import visible
+
 app = typer.Typer()
 
 
@@ -25,8 +27,9 @@ def clips(
 
     seed = 0 if random and seed is None else seed
     cut = cut_clips(results, out, per_species=per_species, seed=seed, padding_s=padding, audio_root=audio)
-    typer.echo(f"Cut {cut.clips:,} clips of {cut.species:,} species; {out / INDEX_FILE} gives the source of each.")
+    index = visible(str(out / INDEX_FILE))
+    typer.echo(f"Cut {cut.clips:,} clips of {cut.species:,} species; {index} gives the source of each.")
     for problem in cut.problems:
-        typer.echo(f"failed: {problem}", err=True)
+        typer.echo(f"failed: {visible(problem)}", err=True)
     if cut.problems:
         raise typer.Exit(1)

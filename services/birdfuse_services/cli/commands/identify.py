@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from birdfuse_services.cli import result_options as options
+from birdfuse_services.cli.terminal import visible
 
 if TYPE_CHECKING:
     from birdfuse.local import Progress, Summary
@@ -97,7 +98,7 @@ class _Display(ExitStack):
         for note in notes:
             if note not in self._warned:
                 self._warned.add(note)
-                typer.echo(f"warning: {_visible(note)}", err=True)
+                typer.echo(f"warning: {visible(note)}", err=True)
 
     def show(self, state: "Progress") -> None:
         self.warn(*state.notes)
@@ -130,15 +131,10 @@ def _summarise(summary: "Summary", out: Path, elapsed_s: float) -> None:
     speed = f", {summary.analysed_s / elapsed_s:,.0f} times real time" if summary.analysed_s > elapsed_s else ""
     typer.echo(f"Audio:       {timedelta(seconds=round(summary.duration_s))}, in {elapsed_s:.1f} s{speed}")
     typer.echo(f"Detections:  {summary.detections:,}")
-    typer.echo(_visible(f"Results:     {out}; open {out / 'report.html'} to look and listen"))
+    typer.echo(visible(f"Results:     {out}; open {out / 'report.html'} to look and listen"))
     if problems := summary.failed + summary.partial:
         rows = (row for row in summary.iter_files() if row.status != "ok")
         for row in islice(rows, min(problems, PROBLEMS_SHOWN)):
-            typer.echo(_visible(f"{row.status}: {row.file}: {row.message}"), err=True)
+            typer.echo(visible(f"{row.status}: {row.file}: {row.message}"), err=True)
         if problems > PROBLEMS_SHOWN:
             typer.echo(f"and {problems - PROBLEMS_SHOWN:,} more, each with its cause in files.csv", err=True)
-
-
-def _visible(text: str) -> str:
-    """A file's name must not steer the terminal."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)

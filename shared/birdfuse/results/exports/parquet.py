@@ -1,5 +1,7 @@
 """The detections table as Parquet, with types and with no spreadsheet guards."""
 
+from datetime import UTC
+
 from birdfuse.results.output import Output
 from birdfuse.results.recording import Recording
 from birdfuse.results.tables import DETECTION_COLUMNS, iso_time
@@ -17,7 +19,8 @@ class ParquetWriter:
         columns = [(name, pyarrow.float64() if name in _NUMBERS else pyarrow.string()) for name in DETECTION_COLUMNS]
         columns.append(("recorded_at_utc", pyarrow.timestamp("ms", "UTC")))
         schema = pyarrow.schema(columns, {"model": output.run.fingerprint, "runtime": output.run.runtime})
-        self._file = output.enter_context(pyarrow.parquet.ParquetWriter(output.folder / "detections.parquet", schema))
+        sink = output.enter_context((output.folder / "detections.parquet").open("wb"))
+        self._file = output.enter_context(pyarrow.parquet.ParquetWriter(sink, schema))
         self._species = output.species
         self._rows: list[tuple[object, ...]] = []
 
@@ -26,7 +29,7 @@ class ParquetWriter:
         for start_s, end_s, index, confidence in recording.result.detections:
             species, time = self._species[index], recording.time_at(start_s)
             bout = (round(start_s, 3), round(end_s, 3), species.scientific_name, species.common_name, confidence)
-            instant = time if time and time.tzinfo else None
+            instant = time.astimezone(UTC) if time and time.tzinfo else None
             self._rows.append((recording.file, *bout, iso_time(time) or None, *place, instant))
             if len(self._rows) == GROUP_ROWS:
                 self._write_group()

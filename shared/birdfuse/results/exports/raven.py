@@ -39,9 +39,9 @@ class RavenWriter:
 
     def _lines(self, recording: Recording, selections: int, elapsed_s: float) -> Iterator[str]:
         path, model_rate_hz = as_text(self._output.audio_path(recording)), self._output.run.manifest.recipe.rate_hz
-        high_hz = min(model_rate_hz, recording.result.rate_hz or model_rate_hz) // 2
+        high_hz = min(model_rate_hz, recording.result.rate_hz or model_rate_hz) / 2
         for number, (start_s, end_s, species, confidence) in enumerate(recording.result.detections, selections + 1):
             scientific, common = self._output.name_cells[species]
-            box = (f"{elapsed_s + start_s:.3f}", f"{elapsed_s + end_s:.3f}", 0, high_hz)
+            box = (f"{elapsed_s + start_s:.3f}", f"{elapsed_s + end_s:.3f}", 0.0, high_hz)
             label = (common or scientific, f"{scientific}_{common}" if common else scientific, f"{confidence:.4f}")
             yield tabbed(number, "Spectrogram 1", 1, *box, *label, path, f"{start_s:.3f}", scientific, scientific)
