@@ -55,7 +55,13 @@ def wait_for_hold_up(stack, job, words):
 
 def finish(stack, job, folder):
     """Return the job's tables, once it has ended with every file ok and no tensors left."""
-    wait_until(lambda: stack.client.status(job.id).state != "running", "the job")
+
+    def ended():
+        for child in stack.children.values():
+            assert child.running, child.log.read_text()
+        return stack.client.status(job.id).state != "running"
+
+    wait_until(ended, "the job", timeout_s=400)
     status = stack.client.status(job.id)
     assert (status.state, status.counts.ok) == ("done", status.counts.files), status
     scratch = [f"{prefix}{job.id}" for prefix in layout.SCRATCH]

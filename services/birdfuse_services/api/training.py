@@ -14,9 +14,6 @@ from birdfuse_services.jobs.registry import Registry
 from birdfuse_services.jobs.training_runs import TrainingRuns
 
 router = APIRouter(tags=["training"])
-# FastAPI warns of a body whose model has put off building its schema.
-DatasetFiles.model_rebuild()
-TrainingRequest.model_rebuild()
 
 
 @router.get("/datasets")

@@ -25,6 +25,7 @@ TOLERANCE = 0.001
 
 def build_servable(registry: Registry, version: ModelVersion, out: Path) -> None:
     """A version that fails to load keeps every new replica from starting, so each is tried here first."""
+    tf.get_logger().setLevel("ERROR")
     with tempfile.TemporaryDirectory() as scratch:
         model = registry.fetch(version, Path(scratch))
         if not (model.folder / SAVED_MODEL_FOLDER).is_dir():

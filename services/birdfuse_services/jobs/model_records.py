@@ -5,7 +5,7 @@ import secrets
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from birdfuse.errors import DataError
 from birdfuse.recipes import Recipe
@@ -67,7 +67,11 @@ class NamedModel(Record):
         return ModelVersion(name=self.name, version=self.history[-1])
 
 
-class DatasetFiles(Record):
+class RequestBody(Record):
+    model_config = ConfigDict(defer_build=False)  # FastAPI warns of a body whose schema is deferred.
+
+
+class DatasetFiles(RequestBody):
     folder: str
     """The folder, among the paths, that holds the labelled data. A `manifest.csv` may lie beside it."""
     files: dict[str, ContentHash] = Field(min_length=1, max_length=MAX_DATASET_FILES)
@@ -81,7 +85,7 @@ class Dataset(Record):
     updated_at: datetime
 
 
-class TrainingRequest(Record):
+class TrainingRequest(RequestBody):
     """`data`, `noise` and `other_species` name data sets. The other fields are those of `birdfuse train`."""
 
     id: Name = Field(default_factory=lambda: f"{now():%Y%m%d-%H%M%S}-{secrets.token_hex(3)}")
