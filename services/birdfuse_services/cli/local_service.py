@@ -58,7 +58,6 @@ class LocalService(contextlib.ExitStack):
             variables = inherited | environment | {"BIRDFUSE_MONITOR_PORT": str(monitor_port)}
             self.services.append(Child(name, command, variables, self.data / "logs" / f"{name}.log"))
         self._launch(self.services)
-        Registry(self.backend.store).publish_starter()
         self._await(lambda: client.request("GET", f"{self.url}/readyz"))
         ledger = Ledger(self.backend)
         for queue in (SEGMENT, FUSION, *map(spectrogram_queue, installed_plugins())):
@@ -128,6 +127,7 @@ def run(data: Path, port: int) -> None:
             signal.signal(number, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt), LocalService(data, port) as service:
         service.start()
+        Registry(service.backend.store).publish_starter()
         print(
             f"birdfuse is up. In another terminal:\n\n  export BIRDFUSE_URL={service.url}\n"
             f"  export BIRDFUSE_TOKEN={shlex.quote(service.token)}\n  birdfuse submit FOLDER --wait --out results\n\n"

@@ -56,7 +56,11 @@ class Worker(abc.ABC):
         )  # Any receiver stops Celery from setting up its own.
         threadpool_limits(1)
         keep_freed_memory()
-        app.task(name=TASK_NAME, typing=False, shared=False)(lambda message: self.deliver(message))
+
+        def deliver(message: dict[str, Any]) -> None:  # Celery takes only a plain, named function.
+            self.deliver(message)
+
+        app.task(deliver, name=TASK_NAME, shared=False)
         pulse, stopping = monitor.Pulse(PULSE_PATIENCE_S + settings.lease_s), threading.Event()
         monitor.start_monitor(settings, pulse)
         keeper = threading.Thread(target=self._keep_alive, args=(pulse, stopping), daemon=True)
@@ -91,6 +95,7 @@ class Worker(abc.ABC):
                 self._running = None
 
     def _attempt(self, task: Task) -> None:
+        kept = True
         try:
             with _measured(task):
                 outcome = self.handle(self._workspace(task.run), task)
@@ -100,14 +105,14 @@ class Worker(abc.ABC):
             kept = self.ledger.replace(task, self.name, Outcome([task.unit]))
             monitor.RETRIES.labels(self.queue, "lost").inc()
         except JobError as error:
-            return fail_job(self.backend, self.ledger, task.run, str(error))
+            fail_job(self.backend, self.ledger, task.run, str(error))
         except (BirdfuseError, OSError) as error:  # An outage, a model refused, a full disk: none is the audio's fault.
             log.warning("the task must wait: %s", error)
             kept = self.ledger.postpone(task, self.name, str(error))
             monitor.RETRIES.labels(self.queue, "postponed").inc()
         except Exception as error:
             log.exception("the task crashed")
-            return blame(self.backend, self.ledger, task, self.name, f"{type(error).__name__}: {error}")
+            blame(self.backend, self.ledger, task, self.name, f"{type(error).__name__}: {error}")
         else:
             kept = self.ledger.complete(task, self.name, outcome)
         if not kept:
