@@ -47,7 +47,8 @@ function clockNote() {
   const zones = data.zones.map((zone) => zone || "not stated").join(", ");
   const { undated } = data;
   return note(
-    days.length > 0 && `Any pale bar rests on very little audio, and may be cut off. Time zone: ${zones}. `,
+    days.length > 0 && `Time zone: ${zones}. `,
+    html("span.if-thin", {}, "Pale bars rest on very little audio, and may be cut off. "),
     data.zones.length > 1 && "Each recording counts by its own clock. ",
     undated.files > 0 &&
       `Left out for having no clock time: ${counted(undated.files, "file")}, with ${counted(undated.detections, "detection")}. `,

@@ -36,7 +36,8 @@ const perHour = (detections, seconds) => (seconds ? (3600 * detections) / second
 
 /** Detections per recorded hour, over the recording effort. A slot is `{label, name, seconds, detections}` or a gap. */
 function activityBars(slots, width) {
-  const pitch = Math.min(56, (width - AXIS_WIDTH) / slots.length);
+  const pitch = (width - AXIS_WIDTH) / slots.length;
+  const barWidth = Math.min(64, 0.8 * pitch);
   const rates = slots.map((slot) => perHour(slot.detections, slot.seconds));
   const longest = largest(slots.map((slot) => slot.seconds));
   const unit = timeUnit(longest);
@@ -54,8 +55,8 @@ function activityBars(slots, width) {
       value > 0 &&
       svg("rect", {
         class: kind,
-        x: x + pitch * 0.1,
-        width: pitch * 0.8,
+        x: middle - barWidth / 2,
+        width: barWidth,
         y: y(value) - 0.5,
         height: y(0) - y(value) + 0.5,
       });

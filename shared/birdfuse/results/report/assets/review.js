@@ -1,5 +1,6 @@
 // Listening to samples and judging them.
 
+const FEW_SAMPLES = 50;
 const KEY_HELP = [
   ["← →", "move"],
   ["Space", "play"],
@@ -163,7 +164,12 @@ class Review {
     const [right, wrong] = ["right", "wrong"].map(
       (verdict) => samples.filter((sample) => verdicts.of(sample) === verdict).length,
     );
-    this.progress.textContent = `${whole(samples.length)} of ${counted(detections, "detection")} sampled: ${right} right, ${wrong} wrong, ${samples.length - right - wrong} not judged`;
+    refill(
+      this.progress,
+      `${whole(samples.length)} of ${counted(detections, "detection")} sampled: ${right} right, ${wrong} wrong. `,
+      samples.length < Math.min(detections, FEW_SAMPLES) &&
+        "For more, run again with --review-samples or --species-list.",
+    );
     this.saveButton.textContent = `Save ${counted(verdicts.marks.size, "verdict")}`;
     this.saveButton.disabled = !verdicts.marks.size;
     this.undoButton.disabled = !this.history.length;
