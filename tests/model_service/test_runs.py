@@ -1,5 +1,6 @@
 """Who holds a training run, and runs that end before any training."""
 
+import multiprocessing
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +9,8 @@ import pytest
 from birdfuse_services.jobs.errors import ConflictError
 from birdfuse_services.jobs.model_records import TrainingRequest
 from birdfuse_services.jobs.training_runs import TrainingRuns
-from birdfuse_services.trainer.supervisor import Supervisor
+from birdfuse_services.trainer import supervisor
+from tests.model_service import attempts
 
 
 @pytest.fixture
@@ -21,8 +23,13 @@ def queued(runs):
     return runs.create(TrainingRequest(model="birds", data=["birds"]))
 
 
+@pytest.fixture(autouse=True)
+def _quick_polls(monkeypatch):
+    monkeypatch.setattr(supervisor, "POLL_S", 0.05)
+
+
 def supervise(backend, folder, **settings):
-    Supervisor(backend.settings.model_copy(update=settings), folder / "work").run(watch=False)
+    supervisor.Supervisor(backend.settings.model_copy(update=settings), folder / "work").run(watch=False)
 
 
 def test_of_many_trainers_one_gets_a_run(runs, queued):
@@ -55,12 +62,21 @@ def test_a_living_trainers_run_is_left_alone(backend, runs, queued, tmp_path):
     assert runs.get(queued.request.id).owner == claimed.owner
 
 
-def test_a_run_that_keeps_killing_its_trainer_fails(backend, runs, queued, tmp_path):
-    runs.claim(runs.claim(runs.claim(queued)))
-    supervise(backend, tmp_path, lease_s=0.1)
+def test_a_run_that_keeps_crashing_fails(backend, runs, queued, tmp_path, monkeypatch):
+    monkeypatch.setattr(supervisor, "attempt", attempts.crash)
+    runs.claim(queued)  # By a trainer that then died.
+    supervise(backend, tmp_path, lease_s=0.2)
     run = runs.get(queued.request.id)
     assert run.state == "failed"
     assert "crashed 3 times" in run.message
+
+
+def test_cancelling_stops_the_work(backend, runs, queued, tmp_path, monkeypatch):
+    monkeypatch.setattr(supervisor, "attempt", attempts.get_cancelled)
+    before = set(multiprocessing.active_children())
+    supervise(backend, tmp_path, lease_s=0.2)
+    assert runs.get(queued.request.id).state == "cancelled"
+    assert set(multiprocessing.active_children()) <= before
 
 
 def test_unusable_labels_fail_their_run_with_the_cause(backend, client, tmp_path):

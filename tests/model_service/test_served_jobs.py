@@ -27,7 +27,8 @@ def served(servers, synthetic_model, tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     config = folder / "models" / "models.config"
     serving = StandIn(folder, f"--model_config_file={config}", "--model_config_file_poll_wait_seconds=1")
-    with Stack(servers.environment(database=7) | {"BIRDFUSE_SERVING_ADDRESS": serving.address}, folder) as stack:
+    settings = {"BIRDFUSE_SERVING_ADDRESS": serving.address, "BIRDFUSE_RECONCILE_S": "1"}
+    with Stack(servers.environment(database=7) | settings, folder) as stack:
         stack.children["serving"] = serving
         stack.start_all()
         stack.client.publish_model("birds", synthetic_model)
@@ -79,10 +80,13 @@ def test_a_promotion_mid_job_changes_only_later_jobs(served, archive, clean, syn
     versions, sync = served.folder / "models" / "birds", served.children["sync"]
     served.children["mel"].stop()
     earlier = served.client.submit(archive, model="birds")
-    wait_for_hold_up(served, earlier, "mel")
+    sync.stop()
     served.client.publish_model("birds", model_with_swapped_species(synthetic_model, tmp_path / "swapped"))
     served.client.promote_model("birds", 2)
-    wait_until((versions / "2").exists, "the new version to be synced")
+    birdfuse(served, "sync", versions.parent, **served.environment)
+    assert sorted(path.name for path in versions.iterdir()) == ["1", "2"]
+    assert served.client.status(earlier.id).state == "running"
+    sync.start()
     served.start("mel")
     assert finish(served, earlier, tmp_path / "earlier") == clean
     wait_until(lambda: not (versions / "1").exists(), "the old version to go")

@@ -1,4 +1,4 @@
-"""A whole training run, with its trainer stopped and then killed on the way."""
+"""A whole training run, with its trainer stopped and then killed, and the object store away, on the way."""
 
 import os
 import signal
@@ -26,7 +26,9 @@ def is_alive(pid):
 
 
 @pytest.mark.skipif(not Path(f"/proc/{os.getpid()}/task/{os.getpid()}/children").exists(), reason="needs Linux's /proc")
-def test_a_run_outlives_its_trainers_and_replaces_a_worse_version(stack, synthetic_model, quick_recipe, tmp_path):
+def test_a_run_outlives_its_trainers_and_replaces_a_worse_version(
+    servers, stack, synthetic_model, quick_recipe, tmp_path
+):
     synthetic.write_training_set(tmp_path / "songs", seed=5, recordings=4)
     # The current version has learned all but one recording of each species, so only those can be compared on.
     hashes = {path: content_hash(path) for path in (tmp_path / "songs").rglob("*.wav")}
@@ -58,6 +60,12 @@ def test_a_run_outlives_its_trainers_and_replaces_a_worse_version(stack, synthet
     wait_until(lambda: not any(map(is_alive, children)), "the killed trainer's child to die")
 
     last = start_trainer("last")
+    wait_until(lambda: "Resuming" in last.log.read_text(), "training to resume", timeout_s=400)
+    servers.minio.stop(0)
+    try:
+        wait_until(lambda: "cannot be reached" in last.log.read_text(), "publishing to wait", timeout_s=400)
+    finally:
+        servers.minio.start()
     assert last.process.wait(500) == 0, last.log.read_text()
     run = client.training_run("run")
     assert (run.state, run.attempts, str(run.version)) == ("done", 2, "birds:2"), last.log.read_text()

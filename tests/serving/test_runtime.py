@@ -147,7 +147,11 @@ def test_a_request_waits_for_its_version_and_never_gets_another(address, serving
     wait_until(lambda: is_unloaded(version), "the older version to go")
 
 
-def test_an_absent_server_is_an_outage(serving, model):
+def test_an_absent_server_is_an_outage_that_is_waited_for_only_once(serving, model, monkeypatch):
     version = ModelVersion(name=NAME, version=1)
+    runtime = serving.ServingRuntime(f"{HOST}:{free_ports(1)[0]}", version, model.manifest, patience_s=0.2)
     with pytest.raises(OutageError, match="cannot be reached"):
-        serving.ServingRuntime(f"{HOST}:{free_ports(1)[0]}", version, model.manifest, 0.1).fuse(images_for(model, 1))
+        runtime.fuse(images_for(model, 1))
+    monkeypatch.delattr(serving, "random")  # Only a pause needs it.
+    with pytest.raises(OutageError, match="cannot be reached"):
+        runtime.fuse(images_for(model, 1))

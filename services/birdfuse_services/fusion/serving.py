@@ -1,5 +1,6 @@
 """TensorFlow Serving as a runtime. Importing this imports TensorFlow."""
 
+import math
 import random
 import time
 from collections.abc import Mapping
@@ -51,6 +52,7 @@ class ServingRuntime:
     def __init__(self, address: str, model: ModelVersion, manifest: Manifest, patience_s: float = 5) -> None:
         self._model, self._patience_s = model, patience_s
         self._species, self._batch = len(manifest.species), batch_windows(manifest)
+        self._give_up_at = math.inf
         self._channel = grpc.insecure_channel(address, CHANNEL_OPTIONS)
         self._stub = PredictionServiceStub(self._channel)
 
@@ -66,15 +68,19 @@ class ServingRuntime:
         return scores
 
     def _predict(self, request: PredictRequest) -> PredictResponse:
-        give_up_at, pause_s = time.monotonic() + self._patience_s, 0.05
+        pause_s = 0.05
         while True:
             try:
-                return self._stub.Predict(request, timeout=DEADLINE_S)
+                response = self._stub.Predict(request, timeout=DEADLINE_S)
+                self._give_up_at = math.inf
+                return response
             except grpc.RpcError as error:
                 if error.code() not in PASSING_FAULTS:
                     cause = f"{error.code().name}: {error.details()}"
                     raise ModelError(f"TensorFlow Serving refused a request for {self._model}: {cause}") from error
-                if time.monotonic() >= give_up_at:
+                # The fault's age carries over to later calls, so that one job's shards do not each hold the worker up.
+                self._give_up_at = min(self._give_up_at, time.monotonic() + self._patience_s)
+                if time.monotonic() >= self._give_up_at:
                     raise OutageError(f"TensorFlow Serving {PASSING_FAULTS[error.code()]} ({self._model})") from error
             time.sleep(pause_s * random.uniform(0.5, 1))
             pause_s = min(2 * pause_s, 1)

@@ -28,10 +28,11 @@ log = logging.getLogger(__name__)
 
 
 def attempt(settings: Settings, run: TrainingRun, folder: Path) -> None:
+    work = Attempt(Store(settings), run, folder)
     with log_context(run=run.request.id), contextlib.suppress(ConflictError):
         while True:
             try:
-                return Attempt(Store(settings), run, folder).finish()
+                return work.finish()
             except OutageError as error:
                 log.warning("%s", error)
                 time.sleep(RETRY_S)
