@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from birdfuse.labels.records import LabelledRecording
 from birdfuse.models.manifest import Figures, SpeciesFigures
 from birdfuse.pipeline import FileResult
+from birdfuse.tabular import fold
 
 Table = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -36,15 +37,14 @@ class Outcomes(NamedTuple):
         """`names` starts with the model's species; any after those score 0."""
         shape = (len(recordings), len(names))
         outcomes = cls(names, np.zeros(shape, bool), np.zeros(shape, bool), np.zeros(shape), np.zeros(shape))
+        keys = list(map(fold, names))
         for row, (recording, result) in enumerate(zip(recordings, results, strict=True)):
-            heard = recording.present_species
-            outcomes.present[row] = [name in heard for name in names]
-            outcomes.absent[row] = [
-                name not in heard
-                and (recording.exhaustive or name in recording.absent_species)
-                and name not in recording.background_species
-                for name in names
-            ]
+            present, absent, background = (
+                np.isin(keys, list(map(fold, listed)))
+                for listed in (recording.present_species, recording.absent_species, recording.background_species)
+            )
+            outcomes.present[row] = present
+            outcomes.absent[row] = (absent | recording.exhaustive) & ~present & ~background
             outcomes.scores[row, : len(result.scores)] = result.scores
             for detection in result.detections:
                 cell = row, detection.species

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import soundfile
+from numpy.typing import NDArray
 
 from birdfuse.records import Floats
 from birdfuse.species import Species
@@ -51,7 +52,7 @@ def soundscape(
     """Return hiss and raindrops, with a song at each `(start_s, species_index)`."""
     sound = rng.standard_normal(round(duration_s * rate_hz), np.float32) * np.float32(rng.uniform(0.003, 0.012))
     drop = np.exp(-np.arange(rate_hz // 100) / (0.001 * rate_hz))
-    additions = [
+    additions: list[tuple[float, NDArray[np.floating]]] = [
         (start_s, drop * rng.standard_normal(len(drop)) * rng.uniform(0.01, 0.1))
         for start_s in rng.uniform(0, duration_s, rng.poisson(duration_s))
     ]

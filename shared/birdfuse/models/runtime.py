@@ -33,7 +33,6 @@ class OnnxRuntime:
         self.name = f"onnx-{precision}"
         self._species = len(model.manifest.species)
         self._batch = max(1, BATCH_PIXELS // max(c.shape[0] * c.shape[1] for c in model.manifest.channels))
-        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = 3

@@ -13,7 +13,7 @@ Width = Annotated[int, Field(ge=1, le=4096)]
 
 class ChannelRecipe(Record):
     plugin: str = Field(pattern=r"^[a-z][a-z0-9_]{0,39}$")
-    parameters: dict[str, JsonValue] = {}
+    parameters: dict[str, JsonValue] = Field(default_factory=dict)
 
 
 class Network(Record):
@@ -41,7 +41,7 @@ class Fitting(Record):
     schedule: Literal["constant", "one-cycle"]
     sampling: Literal["shuffled", "balanced"]
     epochs: PositiveInt
-    """With shuffled sampling an epoch is one pass; with balanced sampling it is `epoch_windows`, or less for small sets."""
+    """A shuffled epoch is one pass; a balanced one is `epoch_windows`, or less for small sets."""
     epoch_windows: PositiveInt
     head_epochs: PositiveInt
     patience_epochs: PositiveInt | None = None

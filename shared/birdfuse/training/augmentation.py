@@ -2,6 +2,7 @@
 
 import numpy as np
 import scipy.fft
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from birdfuse.recipes import Recipe
@@ -10,6 +11,7 @@ from birdfuse.records import Floats, Windows
 
 Spectra = NDArray[np.complex64]
 
+CLIPS_PER_SPEED = 16
 ECHOES = 128
 EQUALISER_TERMS = 6
 HIGHEST_SNR_DB = 22
@@ -21,9 +23,12 @@ class Augmenter:
     def __init__(self, recipe: Recipe, settings: Augmentation, rng: np.random.Generator) -> None:
         self.settings = settings
         self._size, self._rate_hz = recipe.window_samples, recipe.rate_hz
+        lengths = range(self._size // 2, 2 * self._size, 8)
+        self._fast_lengths = np.unique([scipy.fft.next_fast_len(length, real=True) for length in lengths])
         self._position = np.linspace(0, 1, self._size // 2 + 1, dtype=np.float32)
         terms = np.arange(1, EQUALISER_TERMS + 1, dtype=np.float32)[:, None]
-        self._curves = np.cos(np.pi * terms * np.sqrt(self._position)) / np.sqrt(terms)
+        # One gain for each bin's real part, and the same for its imaginary part.
+        self._curves = np.repeat(np.cos(np.pi * terms * np.sqrt(self._position)) / np.sqrt(terms), 2, axis=1)
         times_s = np.arange(self._size) / self._rate_hz
         tails = rng.standard_normal((ECHOES, self._size)) * np.exp(-times_s / rng.uniform(0.015, 0.12, (ECHOES, 1)))
         tails *= 10 ** rng.uniform(-0.8, 0.2, (ECHOES, 1)) / np.linalg.norm(tails, axis=1, keepdims=True)
@@ -32,23 +37,26 @@ class Augmenter:
     def spectra(self, clips: Windows, rng: np.random.Generator, strangers: NDArray[np.bool_] | None = None) -> Spectra:
         """Shift, speed up or down, colour and echo each clip. Strangers change so much that they are another bird."""
         settings = self.settings
-        speeds = 1 + settings.speed_change * rng.uniform(-1, 1, len(clips))
+        # Clips share a few speeds, since an FFT of many rows at once is several times cheaper.
+        speeds = 1 + settings.speed_change * rng.uniform(-1, 1, 1 + len(clips) // CLIPS_PER_SPEED)
+        speeds = speeds[np.arange(len(clips)) % len(speeds)]
         if strangers is not None:
-            speeds[strangers] = rng.uniform(*rng.choice(STRANGER_SPEEDS, int(strangers.sum())).T)
-        shifts = settings.jitter_s * self._rate_hz * rng.uniform(-1, 1, len(clips))
+            speeds[strangers] = rng.uniform(*rng.choice(STRANGER_SPEEDS))
+        shifts = np.rint(settings.jitter_s * self._rate_hz * rng.uniform(-1, 1, len(clips))).astype(int)
         spectra = np.zeros((len(clips), len(self._position)), np.complex64)
-        for spectrum, clip, speed, shift in zip(spectra, clips, speeds.tolist(), shifts.tolist(), strict=True):
+        for speed in np.unique(speeds).tolist():
             # The spectrum of a longer stretch, read as a window's, is that stretch played faster.
-            length = min(len(clip), scipy.fft.next_fast_len(round(self._size * speed * 0.995)))
-            first = min(max(0, round((len(clip) - length) / 2 + shift)), len(clip) - length)
-            stretched = scipy.fft.rfft(clip[first : first + length].astype(np.float32))[: len(spectrum)]
-            spectrum[: len(stretched)] = stretched
+            length = min(clips.shape[1], self._fast_lengths[np.abs(self._fast_lengths - self._size * speed).argmin()])
+            rows, spare = np.flatnonzero(speeds == speed), clips.shape[1] - length
+            stretches = sliding_window_view(clips, length, axis=1)[rows, np.clip(spare // 2 + shifts[rows], 0, spare)]
+            stretched = scipy.fft.rfft(stretches.astype(np.float32))[:, : spectra.shape[1]]
+            spectra[rows, : stretched.shape[1]] = stretched
         depths = rng.uniform(-1, 1, (len(clips), EQUALISER_TERMS)) * (settings.equaliser_db * np.log(10) / 20)
-        spectra *= np.exp(depths.astype(np.float32) @ self._curves)
+        parts = spectra.view(np.float32)
+        parts *= np.exp(depths.astype(np.float32) @ self._curves)
         echoed = rng.random(len(clips)) < settings.echo_share
         spectra[echoed] *= self._echoes[rng.integers(ECHOES, size=echoed.sum())]
-        parts = spectra.view(np.float32)
-        parts /= np.sqrt(np.einsum("ij,ij->i", parts, parts))[:, None] + np.float32(1e-9)
+        parts *= 1 / (np.sqrt(np.vecdot(parts, parts))[:, None] + np.float32(1e-9))
         return spectra
 
     def second_birds(self, clips: Windows, rng: np.random.Generator) -> Spectra:
@@ -65,5 +73,5 @@ class Augmenter:
 
 
 def _quieter(spectra: Spectra, by_db: NDArray[np.float64]) -> Spectra:
-    spectra *= (10 ** (-by_db[:, None] / 20)).astype(np.float32)
+    spectra.view(np.float32)[:] *= (10 ** (-by_db[:, None] / 20)).astype(np.float32)
     return spectra

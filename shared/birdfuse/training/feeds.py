@@ -66,7 +66,7 @@ class BalancedFeed:
         self._corpus, self._recipe, self._plugins, self._seed = corpus, recipe, plugins, seed
         self._examples, self._background = balanced_samplers(corpus, rows)
         rng = np.random.default_rng(seed)
-        self._augmenter = recipe.augmentation and Augmenter(recipe, recipe.augmentation, rng)
+        self._augmenter = Augmenter(recipe, recipe.augmentation, rng) if recipe.augmentation else None
         self._made_noise = make_noise(MADE_NOISE_CLIPS, corpus.sound.shape[1], recipe.rate_hz, rng)
         windows = min(recipe.fitting.epoch_windows, MAX_REPEATS_PER_EPOCH * len(rows))
         self.steps = math.ceil(windows / recipe.fitting.batch_size)

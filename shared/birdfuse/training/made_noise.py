@@ -8,7 +8,7 @@ from birdfuse.segmentation import to_windows
 
 def make_noise(count: int, samples: int, rate_hz: int, rng: np.random.Generator) -> Windows:
     kinds = (_hiss, _gust, _drops, _engine, _insects)
-    times_s = np.arange(samples, dtype=np.float32) / rate_hz
+    times_s = (np.arange(samples) / rate_hz).astype(np.float32)
     rows = []
     for index in range(count):
         sound = _unit(kinds[index % len(kinds)](times_s, rate_hz, rng))

@@ -13,6 +13,7 @@ from birdfuse.errors import AudioError, DataError
 from birdfuse.labels import content_hash, read_labels, read_noise
 from birdfuse.labels.records import LabelledRecording
 from birdfuse.species import Species
+from birdfuse.tabular import fold
 from birdfuse.training.corpus import Corpus
 from birdfuse.training.observer import Observer
 from birdfuse.training.splitting import split
@@ -64,8 +65,8 @@ class Material:
             raise DataError(f"{', '.join(map(str, data))}: no recording can be read")
         hashes = [content_hash(recording.path) for recording in recordings]
         sides = split(recordings, hashes, share=validation_share, seed=seed, inherited=inherited, hold_out=hold_out)
-        named = {species.scientific_name for species in own.species}
-        hidden = sorted({name for recording in recordings for name in recording.present_species} - named)
+        named = {fold(species.scientific_name) for species in own.species}
+        hidden = sorted({name for each in recordings for name in each.present_species if fold(name) not in named})
         return cls(recordings, hashes, own.species, hidden, own.grouping, *sides)
 
     @property

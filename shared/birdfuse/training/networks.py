@@ -36,7 +36,7 @@ class WeightedSum(layers.Layer):  # type: ignore[misc, name-defined]
         self.logits = self.add_weight((len(shapes),), "zeros", name="bias")
 
     def shares(self) -> Tensor:
-        return keras.ops.softmax(self.logits)
+        return keras.ops.exp(self.logits - keras.ops.logsumexp(self.logits))
 
     def call(self, vectors: Sequence[Tensor]) -> Tensor:
         return keras.ops.sum(keras.ops.stack(vectors, axis=-1) * self.shares(), axis=-1)

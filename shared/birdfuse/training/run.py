@@ -2,7 +2,8 @@
 
 import hashlib
 import shutil
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from birdfuse.atomic import staged
 from birdfuse.errors import DataError
+from birdfuse.local.worker import keep_freed_memory
 from birdfuse.metrics import UNTUNED_THRESHOLD
 from birdfuse.models import Channel, Manifest, Model
 from birdfuse.models.manifest import Figures
@@ -27,15 +29,15 @@ from birdfuse.training.targets import BACKGROUND, Classes
 
 
 def train(
-    data: Sequence[Path],
-    out: Path,
+    data: str | Path | Sequence[str | Path],
+    out: str | Path,
     *,
-    noise: Path | None = None,
-    other_species: Path | None = None,
+    noise: str | Path | None = None,
+    other_species: str | Path | None = None,
     recipe: str | Path | Recipe | None = None,
     seed: int = 0,
     from_scratch: bool = False,
-    start_from: Path | None = None,
+    start_from: str | Path | None = None,
     add_channels: Sequence[str] = (),
     hold_out: Collection[str] = (),
     licence: str = "",
@@ -46,9 +48,10 @@ def train(
     `recipe` defaults to that of `start_from`, or else to "default". With `add_channels`, the SFIMs of `start_from`
     stay frozen. Recordings whose content hash is in `hold_out` are never trained on.
     """
-    observer = observer or SilentObserver()
+    out, observer = Path(out), observer or SilentObserver()
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise DataError(f"{out}: already exists; training never overwrites, so choose a new folder")
+    keep_freed_memory()
     recipe, parent = _recipe_and_parent(recipe, from_scratch, start_from, add_channels)
     plugins = [create_plugin(c.plugin, c.parameters, recipe.rate_hz, recipe.window_samples) for c in recipe.channels]
     channels = tuple(map(Channel.describe, plugins))
@@ -57,9 +60,9 @@ def train(
         parent.open_plugins()
     inherited = frozenset(parent.manifest.trained_on if parent else ())
     material = Material.gather(
-        data,
-        noise,
-        other_species,
+        [Path(data)] if isinstance(data, str | Path) else list(map(Path, data)),
+        Path(noise) if noise else None,
+        Path(other_species) if other_species else None,
         validation_share=recipe.fitting.validation_share,
         seed=seed,
         inherited=inherited,
@@ -70,8 +73,7 @@ def train(
     classes = _classes(material, recipe, parent if add_channels else None)
 
     identity = (material.digest, recipe, channels, seed, parent and parent.manifest.fingerprint, list(add_channels))
-    work = _work_folder(out, identity, observer)
-    with threadpool_limits(1, "blas"):
+    with _work_folder(out, identity, observer) as work, threadpool_limits(1, "blas"):
         corpus = Corpus.build(work / "clips", material.recordings, classes, recipe, observer)
         thin = material.thin_species(corpus)
         for name, why in thin.items():
@@ -104,12 +106,11 @@ def train(
             draft.mkdir()
             model = write_networks(draft, networks, manifest, stages.feed, observer)
             write_validation(model, networks, material, curves, len(rows[0]), observer)
-    shutil.rmtree(work.parent, ignore_errors=True)
     return Model.load(out)
 
 
 def _recipe_and_parent(
-    wanted: str | Path | Recipe | None, from_scratch: bool, start_from: Path | None, add_channels: Sequence[str]
+    wanted: str | Path | Recipe | None, from_scratch: bool, start_from: str | Path | None, add_channels: Sequence[str]
 ) -> tuple[Recipe, Model | None]:
     if from_scratch and (start_from or add_channels):
         raise DataError("training from scratch cannot also start from a model or add a channel to one")
@@ -148,7 +149,7 @@ def _describe(material: Material, observer: Observer) -> None:
     )
     if not any(material.recordings[index].present_species for index in material.validation):
         observer.note(
-            f"No species has a separate, unheard recording to validate on: the threshold is an untuned {UNTUNED_THRESHOLD}."
+            f"No species has an unheard recording to validate on, so the threshold is an untuned {UNTUNED_THRESHOLD}."
         )
 
 
@@ -164,7 +165,8 @@ def _classes(material: Material, recipe: Recipe, frozen_parent: Model | None) ->
     return classes
 
 
-def _work_folder(out: Path, identity: object, observer: Observer) -> Path:
+@contextmanager
+def _work_folder(out: Path, identity: object, observer: Observer) -> Iterator[Path]:
     """A run resumes only from work that was done on the same data with the same settings."""
     out = out.resolve()
     work = out.with_name(f".{out.name}.training") / hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
@@ -173,4 +175,9 @@ def _work_folder(out: Path, identity: object, observer: Observer) -> Path:
     elif work.parent.exists():
         observer.note("The data or settings have changed since the interrupted run, so this one starts afresh.")
     work.mkdir(parents=True, exist_ok=True)
-    return work
+    try:
+        yield work
+    except DataError:  # The same run would fail again, so there is nothing to resume.
+        shutil.rmtree(work.parent, ignore_errors=True)
+        raise
+    shutil.rmtree(work.parent, ignore_errors=True)

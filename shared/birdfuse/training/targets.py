@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from birdfuse.labels.records import LabelledRecording
+from birdfuse.records import Integers
+from birdfuse.tabular import fold
 
 PRESENT, ABSENT, UNKNOWN = 1, 0, -1
 BACKGROUND = "(background)"
@@ -25,6 +27,10 @@ class Classes:
     def columns(self) -> dict[str, int]:
         return {name: column for column, name in enumerate((*self.reported, *self.hidden))}
 
+    @cached_property
+    def _folded(self) -> dict[str, int]:
+        return {fold(name): column for name, column in self.columns.items()}
+
     def __len__(self) -> int:
         return len(self.columns)
 
@@ -33,8 +39,10 @@ class Classes:
         """Every column but the background's."""
         return slice(self.columns.get(BACKGROUND))
 
-    def find(self, names: Iterable[str | None]) -> list[int]:
-        return [self.columns[name] for name in names if name in self.columns]
+    def find(self, names: Iterable[str | None]) -> Integers:
+        """Return the columns of those names that are classes, however they are spelt."""
+        keys = (fold(name) for name in names if name)
+        return np.array([self._folded[key] for key in keys if key in self._folded], np.int64)
 
     def mark_background(self, targets: Targets) -> Targets:
         """The background is present where no bird is known to be, so long as most birds are known not to be."""
@@ -57,7 +65,7 @@ def label_windows(
     targets[:, classes.find(recording.absent_species)] = ABSENT
     targets[:, classes.find(recording.background_species)] = UNKNOWN
     timed = {event.scientific_name for event in recording.events if event.present}
-    targets[np.ix_(loud, classes.find(set(recording.species) - timed))] = PRESENT
+    targets[np.ix_(np.flatnonzero(loud), classes.find(set(recording.species) - timed))] = PRESENT
     if not len(starts_s):
         return targets
     near = [
@@ -71,8 +79,10 @@ def label_windows(
         if event.present:
             # Augmentation shifts windows, so one that nearly touches an event is no safe negative.
             touched = overlap_s > -0.2 * window_s
-            targets[np.ix_(touched, columns if event.scientific_name else range(len(classes)))] = UNKNOWN
+            targets[np.ix_(np.flatnonzero(touched), columns if event.scientific_name else np.arange(len(classes)))] = (
+                UNKNOWN
+            )
         marks.append((event.present, held, columns))
     for present, held, columns in sorted(marks, key=lambda mark: mark[0]):
-        targets[np.ix_(held, columns)] = PRESENT if present else ABSENT
+        targets[np.ix_(np.flatnonzero(held), columns)] = PRESENT if present else ABSENT
     return classes.mark_background(targets)

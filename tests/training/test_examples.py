@@ -1,0 +1,119 @@
+"""What training takes from labels: targets, the split, sampling and augmentation."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from birdfuse.labels.records import Event, LabelledRecording
+from birdfuse.recipes import load_recipe
+from birdfuse.spectrograms import create_plugin
+from birdfuse.training.augmentation import Augmenter
+from birdfuse.training.corpus import Corpus
+from birdfuse.training.feeds import BalancedFeed
+from birdfuse.training.harvest import clip_samples
+from birdfuse.training.sampling import balanced_samplers
+from birdfuse.training.splitting import split
+from birdfuse.training.targets import BACKGROUND, Classes, label_windows
+
+CLASSES = Classes(("A", "B", "C"), (BACKGROUND,))
+RECIPE = load_recipe()
+
+
+def recording(group="", **labels):
+    return LabelledRecording(path=Path(), group=str(group), **labels)
+
+
+def event(start_s, end_s, name, present=True):
+    return Event(start_s=start_s, end_s=end_s, scientific_name=name, present=present)
+
+
+def targets(starts_s, loud=None, **labels):
+    loud = np.array(loud or [True] * len(starts_s))
+    return label_windows(recording(**labels), CLASSES, np.array(starts_s, float), 0.3, loud).tolist()
+
+
+def test_a_files_label_covers_its_loud_windows_and_background_species_are_never_negatives():
+    assert targets([0, 1], [True, False], species=["A"], background_species=["b"]) == [[1, -1, 0, 0], [0, -1, 0, 1]]
+
+
+def test_timed_events_label_the_windows_that_hold_them():
+    events = [event(1, 1.1, "A"), event(1.05, 3, "B"), event(5, 5.2, None), event(7, 7, "C")]
+    assert targets([0, 0.72, 0.95, 2, 5, 6.9], events=events) == [
+        [0, 0, 0, 1],
+        [-1, -1, 0, -1],
+        [1, 1, 0, 0],
+        [0, 1, 0, 0],
+        [-1, -1, -1, -1],
+        [0, 0, 1, 0],
+    ]
+
+
+def test_verdicts_speak_of_their_own_species_alone():
+    events = [event(1, 2, "A"), event(4, 5, "B", present=False)]
+    expected = [[1, -1, -1, 0], [-1, 0, -1, -1], [-1, -1, -1, -1]]
+    assert targets([1.2, 4.2, 8], events=events, exhaustive=False) == expected
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from("ABC"), st.integers(0, 12), st.integers(0, 40)), min_size=1), st.integers(0, 9)
+)
+def test_no_group_copy_or_inherited_recording_crosses_the_split(rows, seed):
+    recordings = [recording(group, species=[name]) for name, group, _ in rows]
+    hashes = [str(content) for *_, content in rows]
+    training, validation = split(recordings, hashes, share=0.3, seed=seed, inherited={"0", "1"})
+    assert sorted(training + validation) == list(range(len(rows)))
+    for column in (1, 2):
+        assert not {rows[index][column] for index in training} & {rows[index][column] for index in validation}
+    assert not {"0", "1"} & {hashes[index] for index in validation}
+    assert {rows[index][0] for index in training} == {name for name, *_ in rows}
+
+
+def test_each_species_gives_about_its_share_and_held_out_recordings_are_never_trained_on():
+    recordings = [recording(index, species=["AB"[index % 2]]) for index in range(40)]
+    hashes = list(map(str, range(40)))
+    _, validation = split(recordings, hashes, share=0.2, seed=0, hold_out={"7"})
+    assert 7 in validation
+    assert np.bincount(np.array(validation) % 2).tolist() == [4, 4]
+
+
+@pytest.fixture(scope="module")
+def corpus():
+    """1,000 clips of A, which is a 3 kHz tone; 10 each of B and of noise; and 5 that are only known not to be A."""
+    rows = [[1, -1, 0, 0]] * 1000 + [[0, 1, 0, 0]] * 10 + [[0, 0, 0, 1]] * 10 + [[0, -1, -1, -1]] * 5
+    tone = (30_000 * np.sin(2 * np.pi * np.arange(clip_samples(RECIPE)) / 8)).astype(np.int16)
+    recordings = np.repeat([0, 1, 2, 3], [1000, 10, 10, 5])
+    return Corpus(CLASSES, np.tile(tone, (len(rows), 1)), np.array(rows, np.int8), np.ones(len(rows), "f"), recordings)
+
+
+def test_a_rare_species_is_drawn_as_often_as_a_common_one(corpus):
+    examples, background = balanced_samplers(corpus, np.arange(1025))
+    common, rare, noise, hard_negatives = np.bincount(
+        corpus.recordings[examples.draw(20_000, np.random.default_rng(0))]
+    )
+    assert rare == pytest.approx(common, rel=0.05)
+    assert min(noise, hard_negatives) > 1000
+    assert set(corpus.recordings[background.rows]) == {2}
+
+
+def test_augmentation_moves_pitch_within_its_bounds_and_a_strangers_far_beyond(corpus):
+    rng = np.random.default_rng(0)
+    augmenter, strangers = Augmenter(RECIPE, RECIPE.augmentation, rng), np.arange(200) >= 100
+    sound = augmenter.sound(augmenter.spectra(corpus.sound[:200], rng, strangers), rng)
+    changes = np.abs(np.abs(np.fft.rfft(sound)).argmax(axis=1) / 0.3 / 3000 - 1)
+    assert 0.7 * RECIPE.augmentation.speed_change < changes[:100].max() < RECIPE.augmentation.speed_change + 0.015
+    assert changes[100:].min() > 0.2
+
+
+def test_batches_repeat_exactly_and_leave_the_corpus_alone(corpus):
+    before = corpus.targets.copy()
+    feeds = [
+        BalancedFeed(corpus, np.arange(1000), RECIPE, [create_plugin("mel", {}, 24_000, 7200)], 3) for _ in range(2)
+    ]
+    first, again, other = feeds[0].batch(1, 2), feeds[1].batch(1, 2), feeds[1].batch(2, 1)
+    np.testing.assert_array_equal(first.inputs["mel"], again.inputs["mel"])
+    assert (first.inputs["mel"] != other.inputs["mel"]).any()
+    np.testing.assert_array_equal(corpus.targets, before)
+    assert (first.targets[first.targets[:, 0] == 1, 1] == -1).all()
