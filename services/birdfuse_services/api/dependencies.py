@@ -1,6 +1,7 @@
 """What routes ask for: the connections, a job, and a request's body as a stream."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import Annotated, NamedTuple
 
 import anyio.from_thread
@@ -10,6 +11,7 @@ from birdfuse_services.jobs.backend import Backend
 from birdfuse_services.jobs.catalogue import Job, read_job
 from birdfuse_services.jobs.errors import TooLargeError
 from birdfuse_services.jobs.ledger import Ledger
+from birdfuse_services.jobs.store import CHUNK_BYTES
 
 MAX_PAGE_ITEMS = 1000
 UPLOAD_BODY = {"requestBody": {"required": True, "content": {"application/octet-stream": {}}}}
@@ -48,10 +50,15 @@ async def _upload(request: Request, backend: BackendDep, content_length: Annotat
         raise TooLargeError(f"the upload is larger than the limit of {backend.settings.max_upload_bytes} bytes")
     stream = request.stream()
 
-    async def next_chunk() -> bytes:
-        return await anext(stream, b"")
+    async def next_chunks() -> list[bytes]:
+        """Several at a time, since each trip from the route's thread costs more than a chunk does."""
+        chunks, size = [], 0
+        while size < CHUNK_BYTES and (chunk := await anext(stream, b"")):
+            chunks.append(chunk)
+            size += len(chunk)
+        return chunks
 
-    return Upload(iter(lambda: anyio.from_thread.run(next_chunk), b""), content_length)
+    return Upload(chain.from_iterable(iter(lambda: anyio.from_thread.run(next_chunks), [])), content_length)
 
 
 UploadDep = Annotated[Upload, Depends(_upload)]

@@ -2,6 +2,7 @@
 
 import uvicorn
 
+from birdfuse.local.worker import keep_freed_memory
 from birdfuse_services.api.app import create_app
 from birdfuse_services.jobs.backend import Backend
 from birdfuse_services.jobs.logs import start_logging
@@ -15,6 +16,7 @@ KEEP_ALIVE_S = 75
 def serve(backend: Backend, host: str, port: int) -> None:
     app = create_app(backend)
     start_logging("api", backend.settings.log_level)
+    keep_freed_memory()
     start_monitor(backend.settings)
     uvicorn.run(
         app,

@@ -6,6 +6,7 @@ import math
 import os
 import secrets
 import shlex
+import shutil
 import signal
 import socket
 import sys
@@ -26,6 +27,8 @@ from birdfuse_services.jobs.store import Store
 from birdfuse_services.jobs.tasks import FUSION, SEGMENT, spectrogram_queue
 
 SOURCE_BUCKET = "audio"
+MAX_UPLOAD_BYTES = 2**40
+"""MinIO takes far more in one request than S3 does."""
 START_LIMIT_S = 180
 STOP_GRACE_S = 30
 RESTART_INTERVAL_S = 2
@@ -52,7 +55,9 @@ class LocalService(contextlib.ExitStack):
             self._await(store.create)
         self._await(self.backend.redis.ping)
         roles = dict(_roles(self.port, self.data))
-        inherited = {name: value for name, value in os.environ.items() if name != "BIRDFUSE_MONITOR_PORT"}
+        shutil.rmtree(scratch := self.data / "scratch", ignore_errors=True)
+        scratch.mkdir()
+        inherited = {"BIRDFUSE_MAX_UPLOAD_BYTES": str(MAX_UPLOAD_BYTES), **os.environ, "TMPDIR": str(scratch)}
         for (name, arguments), monitor_port in zip(roles.items(), free_ports(len(roles)), strict=True):
             command = [sys.executable, "-P", "-m", "birdfuse_services.cli", *arguments]
             variables = inherited | environment | {"BIRDFUSE_MONITOR_PORT": str(monitor_port)}

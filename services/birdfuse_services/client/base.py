@@ -12,6 +12,7 @@ from birdfuse.atomic import staged
 from birdfuse_services.jobs.errors import ConflictError, NotFoundError, OutageError, ServiceError, TooLargeError
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
 CHUNK_BYTES = 2**20
 ERRORS = {kind.status: kind for kind in (NotFoundError, ConflictError, TooLargeError, OutageError)}
 ERRORS |= dict.fromkeys((429, 502, 504), OutageError)
@@ -39,6 +40,7 @@ class Connection:
                 base_url=f"{self.url}/v1",
                 headers={"Authorization": f"Bearer {token}"},
                 timeout=httpx.Timeout(300, connect=10),
+                trust_env=httpx.URL(self.url).host not in LOOPBACK,  # A proxy has no business with these.
             )
         except httpx.InvalidURL as error:
             raise ServiceError(f"{self.url} is not an address: {error}") from error

@@ -23,7 +23,7 @@ from birdfuse.results import ResultOptions, printable
 from birdfuse.results.publishing import STATE_FOLDER, publish
 from birdfuse.results.writing import check_folder
 from birdfuse_services.client.base import Connection
-from birdfuse_services.jobs.errors import ConflictError
+from birdfuse_services.jobs.errors import ConflictError, TooLargeError
 from birdfuse_services.jobs.names import check_file_name, check_job_id
 from birdfuse_services.jobs.records import DetectionRow, FileRow, JobRequest, JobStatus, StoredFile
 
@@ -128,7 +128,7 @@ class JobCalls(Connection):
             try:
                 with open_source(files[name]):  # Words a fault of the file as `identify` does.
                     self.upload(f"{route}/{quote(name)}", files[name], lambda more: on_upload(more, total))
-            except AudioError as error:
+            except (AudioError, TooLargeError) as error:
                 self.request("PUT", f"{route}/{quote(name)}", params={"unsent": printable(str(error))[:500]})
 
         _in_parallel(send, [name for name in files if name not in sent])

@@ -84,6 +84,7 @@ def local_servers(folder: Path, secret: str, redis_port: int, store_port: int) -
     command += ["--address", f"{HOST}:{store_port}", str(folder / "minio/data")]
     options = {"MINIO_ROOT_USER": "birdfuse", "MINIO_ROOT_PASSWORD": secret}
     options |= dict.fromkeys(("MINIO_BROWSER", "MINIO_UPDATE", "MINIO_CALLHOME_ENABLE"), "off")
+    options["MINIO_API_ODIRECT"] = "off"  # A tensor is read soon after it is written, so let the page cache keep it.
     settings = {
         "BIRDFUSE_REDIS_URL": f"redis://:{secret}@{HOST}:{redis_port}/0",
         "BIRDFUSE_STORE_URL": f"http://{HOST}:{store_port}",
