@@ -1,0 +1,3 @@
+nameReference:
+  - kind: Deployment
+    fieldSpecs: [{kind: ScaledObject, path: spec/scaleTargetRef/name}]
