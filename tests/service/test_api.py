@@ -3,6 +3,7 @@
 import ntpath
 import os
 import socket
+import ssl
 
 import httpx
 import numpy as np
@@ -16,6 +17,7 @@ from birdfuse_services.api.app import create_app
 from birdfuse_services.api.guard import MAX_JSON_BYTES
 from birdfuse_services.client import Client
 from birdfuse_services.jobs.backend import Backend
+from birdfuse_services.jobs.broker import create_celery
 from birdfuse_services.jobs.errors import ConflictError, NotFoundError, OutageError, ServiceError, TooLargeError
 from birdfuse_services.jobs.names import check_file_name
 from birdfuse_services.jobs.records import StoredFile
@@ -64,6 +66,20 @@ def test_bad_settings_are_named_and_secrets_are_not_shown(environment):
     assert environment["BIRDFUSE_STORE_SECRET_KEY"] not in str(caught.value)
     with pytest.raises(DataError, match="own bucket"):
         Settings.load(environment | {"BIRDFUSE_SOURCE_BUCKETS": environment["BIRDFUSE_BUCKET"]})
+
+
+def test_a_misspelt_setting_is_refused(environment, monkeypatch):
+    for name in ("TOKEN", "URL", "REDIS_PORT", "STORE_PORT", "SERVING_SERVICE_HOST", "API_PORT"):
+        monkeypatch.setenv(f"BIRDFUSE_{name}", "x")
+    Settings.load(environment)
+    monkeypatch.setenv("BIRDFUSE_SERVING_ADRESS", "serving:8500")
+    with pytest.raises(DataError, match="did you mean BIRDFUSE_SERVING_ADDRESS"):
+        Settings.load(environment)
+
+
+def test_celery_checks_the_certificate_of_redis(environment):
+    settings = Settings.load(environment | {"BIRDFUSE_REDIS_URL": f"rediss://{HOST}:1/0"})
+    assert create_celery(settings).connection_for_write().ssl == {"ssl_cert_reqs": ssl.CERT_REQUIRED}
 
 
 def test_a_prefix_reaches_only_the_source_buckets(client, backend, hands):

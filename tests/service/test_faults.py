@@ -117,6 +117,16 @@ def test_sigterm_lets_the_task_finish(rig, identified):
     assert rig.finish(job_id) == identified
 
 
+def test_a_busy_worker_reserves_no_other_message(rig, identified):
+    job_id = rig.submit_held("spectrogram.mel")
+    wait_until(lambda: len(rig.ledger.leases("spectrogram.mel")) >= 3, "a backlog")
+    reserved = [json.loads(entry) for entry in rig.backend.redis.hvals("unacked")]
+    ids = [message["headers"]["id"] for message, _, queue in reserved if queue == "spectrogram.mel"]
+    assert sum(task_id.startswith(job_id) for task_id in ids) <= 1
+    rig.release()
+    assert rig.finish(job_id) == identified
+
+
 def test_every_message_is_delivered_twice(rig, identified):
     job, repeated = rig.client.submit_prefix("field"), set()
 
@@ -153,8 +163,9 @@ def test_a_server_is_away_for_several_leases(rig, identified, server):
     rig.release()
     time.sleep(3 * LEASE_S)
     getattr(rig.servers, server).start()
-    assert all(child.running for child in rig.children.values())
+    processes = [child.process for child in rig.children.values()]
     assert rig.finish(job_id) == identified
+    assert all(process.poll() is None for process in processes)
 
 
 @pytest.mark.parametrize("stage", ["spectrogram.mel", "gather"])

@@ -184,3 +184,12 @@ def test_a_newer_message_is_left_for_a_newer_worker(client, hands, sources):
     client.submit_prefix("field")
     hands.workers["segment"].deliver(hands.take("segment") | {"format_version": 99})
     assert [(lease.task.unit.kind, lease.owner) for lease in hands.ledger.leases("segment")] == [("list", "")]
+
+
+def test_an_idle_worker_that_hears_no_waiting_message_gives_up(client, hands, sources):
+    worker, later = hands.workers["segment"], time.monotonic() + 1000
+    with mock.patch("birdfuse_services.jobs.monitor.time", monotonic=lambda: later):
+        assert worker.check_in() == ""
+    client.submit_prefix("field")
+    with mock.patch("birdfuse_services.jobs.monitor.time", monotonic=lambda: later + 1000):
+        assert "Celery delivers none" in worker.check_in()

@@ -1,6 +1,7 @@
 """Celery, used as a plain carrier of messages: no results, no retries, no chords. The ledger does the accounting."""
 
 import json
+import ssl
 
 from celery import Celery
 from redis import Redis
@@ -14,7 +15,8 @@ LIST_SUFFIXES = ("", "\x06\x163", "\x06\x166", "\x06\x169")
 
 
 def create_celery(settings: Settings) -> Celery:
-    app = Celery("birdfuse", broker=settings.redis_url.get_secret_value(), set_as_current=False)
+    url = settings.redis_url.get_secret_value()
+    app = Celery("birdfuse", broker=url, set_as_current=False)
     app.conf.update(
         accept_content=["json"],
         task_ignore_result=True,
@@ -23,9 +25,11 @@ def create_celery(settings: Settings) -> Celery:
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,
         broker_transport_options={"socket_connect_timeout": 5, "socket_timeout": 15, "socket_keepalive": True},
-        # A busy worker reserves nothing, so an urgent message goes to the first worker that is free.
-        task_acks_late=True,
-        worker_prefetch_multiplier=1,
+        # Left alone, Kombu accepts any certificate.
+        broker_use_ssl={"ssl_cert_reqs": ssl.CERT_REQUIRED} if url.startswith("rediss://") else None,
+        # The solo pool fetches nothing while it works, so it needs no limit. With one, an acknowledgement that failed
+        # while Redis was away would hold its place for ever, and the worker would never take another message.
+        worker_prefetch_multiplier=0,
         worker_enable_remote_control=False,
         worker_redirect_stdouts=False,
     )
@@ -38,6 +42,10 @@ def send(app: Celery, task: Task, priority: int) -> None:
         producer.connection.ensure_connection(max_retries=0)
         message = task.model_dump(mode="json")
         app.send_task(TASK_NAME, [message], task_id=task.id, queue=task.queue, priority=priority, producer=producer)
+
+
+def has_messages(redis: Redis, queue: str) -> bool:
+    return bool(redis.exists(*(queue + suffix for suffix in LIST_SUFFIXES)))
 
 
 def waiting_ids(redis: Redis, queue: str) -> set[str]:

@@ -1,5 +1,7 @@
 """Every service's settings, read from `BIRDFUSE_*` environment variables."""
 
+import difflib
+import os
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -52,6 +54,11 @@ class Settings(BaseSettings):
     @classmethod
     def load(cls, variables: Mapping[str, str] | None = None) -> Self:
         """`variables` come before the environment's."""
+        known = [name.upper() for name in cls.model_fields]
+        # Other names are let be: Kubernetes, for one, adds some for each service.
+        for name in {name.removeprefix(PREFIX) for name in os.environ if name.startswith(PREFIX)}.difference(known):
+            for near in difflib.get_close_matches(name, known, n=1, cutoff=0.85):
+                raise DataError(f"{PREFIX}{name} is not a setting; did you mean {PREFIX}{near}?")
         given: dict[str, Any] = {name: (variables or {}).get(PREFIX + name.upper()) for name in cls.model_fields}
         try:
             return cls(**{name: value for name, value in given.items() if value})

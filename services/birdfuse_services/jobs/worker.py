@@ -21,7 +21,7 @@ from birdfuse.local.worker import keep_freed_memory
 from birdfuse_services.jobs import monitor
 from birdfuse_services.jobs.backend import OUTAGES, Backend
 from birdfuse_services.jobs.blame import blame, fail_job
-from birdfuse_services.jobs.broker import TASK_NAME
+from birdfuse_services.jobs.broker import TASK_NAME, has_messages
 from birdfuse_services.jobs.catalogue import erase_leftovers
 from birdfuse_services.jobs.ledger import Ledger
 from birdfuse_services.jobs.logs import log_context, start_logging
@@ -33,6 +33,8 @@ log = logging.getLogger(__name__)
 
 RENEWALS_PER_LEASE = 4
 PULSE_PATIENCE_S = 120
+DEAF_LIMIT_S = 90
+"""Above the 32 s that Celery may wait between tries to reconnect."""
 
 
 class Worker(abc.ABC):
@@ -42,6 +44,7 @@ class Worker(abc.ABC):
         self.name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
         self._workspace = functools.lru_cache(maxsize=16)(functools.partial(Workspace, backend))
         self._running: tuple[Task, float] | None = None
+        self._hearing = monitor.Pulse(DEAF_LIMIT_S)
 
     @abc.abstractmethod
     def handle(self, workspace: Workspace, task: Task) -> Outcome:
@@ -79,6 +82,7 @@ class Worker(abc.ABC):
 
     def deliver(self, message: dict[str, Any]) -> None:
         """Run a message's task, unless it is done or another worker has it."""
+        self._hearing.beat()
         if message["format_version"] > MESSAGE_VERSION:
             log.error("message format %s needs a newer birdfuse", message["format_version"])
             return
@@ -92,6 +96,7 @@ class Worker(abc.ABC):
                 # The lease lapses while this worker lives, which the reconciler holds against no file.
                 log.warning("the task is left to the reconciler: %s", error)
             finally:
+                self._hearing.beat()
                 self._running = None
 
     def _attempt(self, task: Task) -> None:
@@ -119,18 +124,27 @@ class Worker(abc.ABC):
             erase_leftovers(self.backend.store, split_run(task.run)[0])
 
     def _keep_alive(self, pulse: monitor.Pulse, stopping: threading.Event) -> None:
-        settings = self.backend.settings
         while not stopping.is_set():
             pulse.beat()
-            with contextlib.suppress(RedisError):
-                self.ledger.attend(self.queue, self.name)
-                if running := self._running:
-                    task, started = running
-                    self.ledger.renew(task, self.name)
-                    if task.unit.kind != "finish" and time.monotonic() - started > settings.task_limit_s:
-                        log.error("the task hung, so the worker exits", extra=task.log_fields)
-                        os._exit(1)
-            stopping.wait(settings.lease_s / RENEWALS_PER_LEASE)
+            try:
+                if fault := self.check_in():
+                    log.error("%s, so the worker exits", fault)
+                    os._exit(1)
+            except RedisError:
+                self._hearing.beat()
+            stopping.wait(self.backend.settings.lease_s / RENEWALS_PER_LEASE)
+
+    def check_in(self) -> str:
+        """Renew the worker's leases. Return any fault that only a new process can mend."""
+        self.ledger.attend(self.queue, self.name)
+        if (running := self._running) or not has_messages(self.backend.redis, self.queue):
+            self._hearing.beat()
+        if running:
+            task, started = running
+            self.ledger.renew(task, self.name)
+            if task.unit.kind != "finish" and time.monotonic() - started > self.backend.settings.task_limit_s:
+                return f"task {task.id} hung"
+        return "" if self._hearing else "messages are waiting, and Celery delivers none"
 
 
 @contextlib.contextmanager
