@@ -60,6 +60,13 @@ def test_with_nothing_to_tell_the_versions_apart_none_passes(good, bad, recordin
         assert "cannot be compared" in verdict.reason
 
 
+def test_doing_well_on_a_few_species_is_not_enough(good, bad, recordings):
+    birdless = recordings[2][0].model_copy(update={"species": ()}), recordings[2][1]
+    verdict = gate.compare(good, bad, [*recordings[:2], birdless])
+    assert not verdict.promoted
+    assert "cover 1 of its 4 species" in verdict.reason
+
+
 def test_a_version_that_drops_a_species_does_not_pass(good, bad, recordings):
     verdict = gate.compare(changed(good, species=good.manifest.species[1:]), bad, recordings)
     assert not verdict.promoted

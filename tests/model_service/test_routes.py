@@ -1,8 +1,11 @@
 import io
 import json
+import re
 import tarfile
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from birdfuse.labels import content_hash, read_labels
@@ -85,6 +88,24 @@ def test_bad_uploads_get_no_version(client, tmp_path, monkeypatch):
     monkeypatch.setattr(model_routes, "MAX_MODEL_BYTES", 100)
     refused(tar_of(folder), "at most", TooLargeError)
     assert client.models() == []
+
+
+def test_a_garbled_upload_is_refused_or_is_the_same_model(client, tmp_path):
+    content = tar_of(hollow_model(tmp_path / "model"))
+    client.request("PUT", "/models/birds/versions", content=content)
+    manifest_at = content.index(b'{\n "format_version"')
+    outside_manifest = st.integers(0, manifest_at - 1) | st.integers(content.index(b"./model.onnx"), len(content) - 1)
+
+    @given(outside_manifest, st.binary(min_size=1, max_size=1) | st.none())
+    def check(at, byte):
+        garbled = content[:at] + (byte + content[at + 1 :] if byte else b"")
+        try:
+            outcome = client.request("PUT", "/models/birds/versions", content=garbled).text
+        except ServiceError as error:
+            outcome = str(error)
+        assert re.match(r'(the )?upload|{"name":"birds","version":1}', outcome)
+
+    check()
 
 
 def test_a_data_set_mirrors_its_folder_and_sends_each_file_once(client, backend, labelled, tmp_path):

@@ -12,6 +12,8 @@ from birdfuse.tabular import fold
 from birdfuse_services.jobs.model_records import Verdict
 
 HELD_OUT_SHARE = 0.15
+# Doing well on a few species says little of the rest.
+MIN_COMPARED_SHARE = 0.5
 NAMES_SHOWN = 5
 
 Hashed = Sequence[tuple[LabelledRecording, str]]
@@ -54,14 +56,16 @@ def compare(new: Model, current: Model, recordings: Hashed) -> Verdict:
     counts = _count_species(unseen)
     # With no recording that lacks a species, any ranking of it is perfect.
     species = [name for name in map(fold, reported) if 0 < counts[name] < len(unseen)]
-    if not species:
-        return _incomparable("too few recordings are new to both; add some, from new outings and of several species")
+    if len(species) < MIN_COMPARED_SHARE * len(reported):
+        covered = f"recordings that are new to both cover {len(species)} of its {len(reported)} species"
+        return _incomparable(f"{covered}; add some, from new outings and of several species")
     try:
         new_ap, current_ap = (_average_precisions(model, unseen) for model in (new, current))
     except BirdfuseError as error:
         return _incomparable(error)
-    if not (species := [name for name in species if name in new_ap and name in current_ap]):
-        return _incomparable("the recordings that are new to both cannot be read")
+    species = [name for name in species if name in new_ap and name in current_ap]
+    if len(species) < MIN_COMPARED_SHARE * len(reported):
+        return _incomparable("too many of the recordings that are new to both cannot be read")
     new_cmap, current_cmap = (fmean(figures[name] for name in species) for figures in (new_ap, current_ap))
     return Verdict(
         promoted=new_cmap >= current_cmap,
