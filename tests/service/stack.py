@@ -11,7 +11,7 @@ import pytest
 
 from birdfuse_services.client import Client
 from birdfuse_services.jobs.backend import OUTAGES, Backend
-from birdfuse_services.jobs.servers import HOST, INSTALL_HINT, Child, free_ports, local_servers
+from birdfuse_services.jobs.servers import HOST, INSTALL_HINT, Child, free_ports, local_servers, minio_is_ready
 from birdfuse_services.jobs.settings import Settings
 from birdfuse_services.jobs.store import Store
 
@@ -50,6 +50,7 @@ class Servers:
     def __enter__(self):
         self.redis.start()
         self.minio.start()
+        wait_until(lambda: minio_is_ready(self._settings["BIRDFUSE_STORE_URL"]), "MinIO")
         return self
 
     def __exit__(self, *_):

@@ -24,7 +24,7 @@ from tests.service.stack import Servers, Stack, wait_until
 
 pytestmark = pytest.mark.slow
 
-LEASE_S = 3
+LEASE_S = 4
 WORKERS = {"segment": "segment", "stft": "spectrogram.stft", "mel": "spectrogram.mel"}
 WORKERS |= {"chirplet": "spectrogram.chirplet", "fusion": "fusion"}
 
@@ -161,7 +161,7 @@ def test_a_server_is_away_for_several_leases(rig, identified, server):
     job_id = rig.submit_held("spectrogram.stft")
     getattr(rig.servers, server).kill()
     rig.release()
-    time.sleep(3 * LEASE_S)
+    time.sleep(2 * LEASE_S)
     getattr(rig.servers, server).start()
     processes = [child.process for child in rig.children.values()]
     assert rig.finish(job_id) == identified

@@ -21,7 +21,7 @@ from birdfuse_services.client import Client
 from birdfuse_services.jobs.backend import OUTAGES, Backend
 from birdfuse_services.jobs.ledger import Ledger
 from birdfuse_services.jobs.registry import Registry
-from birdfuse_services.jobs.servers import HOST, Child, free_ports, local_servers, write_private
+from birdfuse_services.jobs.servers import HOST, Child, free_ports, local_servers, minio_is_ready, write_private
 from birdfuse_services.jobs.settings import Settings
 from birdfuse_services.jobs.store import Store
 from birdfuse_services.jobs.tasks import FUSION, SEGMENT, spectrogram_queue
@@ -51,6 +51,7 @@ class LocalService(contextlib.ExitStack):
         client = self.enter_context(Client(self.url, self.token, patience_s=0))
         environment = self._start_servers()
         self.backend = Backend.open(Settings.load(environment))
+        self._await(lambda: minio_is_ready(self.backend.settings.store_url))
         for store in (self.backend.store, Store(self.backend.settings, SOURCE_BUCKET)):
             self._await(store.create)
         self._await(self.backend.redis.ping)

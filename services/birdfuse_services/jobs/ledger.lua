@@ -70,7 +70,7 @@ local function admit_one(run)
     redis.call('SADD', key(run, 'plans'), unit)
   end
   -- A job's first few units go to the front of each queue, which is how a small job overtakes a large one.
-  local is_urgent = flying < 2 or kind == 'list' or kind == 'gather'
+  local is_urgent = flying < 2 or kind == 'gather'
   redis.call('HSET', key(run, 'flights'), unit, is_urgent and 0 or flying < 6 and 3 or 6)
   redis.call('ZREM', key(run, 'todo'), unit)
   redis.call('SADD', FLYING, run .. '/' .. unit)

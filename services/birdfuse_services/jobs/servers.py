@@ -11,6 +11,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import httpx
+
 from birdfuse.errors import DataError
 
 HOST = "127.0.0.1"
@@ -92,6 +94,14 @@ def local_servers(folder: Path, secret: str, redis_port: int, store_port: int) -
         "BIRDFUSE_STORE_SECRET_KEY": secret,
     }
     return redis, Child("minio", command, plain | options, folder / "logs/minio.log"), settings
+
+
+def minio_is_ready(url: str) -> bool:
+    """Ask this first: MinIO may never answer a request that reaches it while it starts."""
+    try:
+        return httpx.get(f"{url}/minio/health/cluster", timeout=2, trust_env=False).is_success
+    except httpx.TransportError:
+        return False
 
 
 def write_private(path: Path, text: str) -> None:
