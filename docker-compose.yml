@@ -64,7 +64,7 @@ services:
   store:
     <<: *container
     image: ${STORE_IMAGE:-pgsty/silo:RELEASE.2026-11-12T00-00-00Z}
-    command: [server, --no-compat, --address, "0.0.0.0:9000", --certs-dir, /tmp/certs, /data]
+    command: [server, --address, "0.0.0.0:9000", --certs-dir, /tmp/certs, /data]
     environment:
       MINIO_ROOT_USER: ${STORE_ACCESS_KEY}
       MINIO_ROOT_PASSWORD: ${STORE_SECRET_KEY}

@@ -32,7 +32,7 @@ spec:
     - ports: [port: 6379]
       from:
         - podSelector:
-            matchExpressions: [{key: role, operator: In, values: [api, reconciler, worker, trainer]}]
+            matchExpressions: [{key: role, operator: In, values: [api, reconciler, worker]}]
         - namespaceSelector:
             matchLabels: {kubernetes.io/metadata.name: keda}
 ---

@@ -14,7 +14,7 @@ spec:
       containers:
         - name: main
           image: pgsty/silo:RELEASE.2026-11-12T00-00-00Z
-          args: [server, --no-compat, --address, "0.0.0.0:9000", --certs-dir, /tmp/certs, /data]
+          args: [server, --address, "0.0.0.0:9000", --certs-dir, /tmp/certs, /data]
           env:
             - name: MINIO_ROOT_USER
               valueFrom: {secretKeyRef: {name: birdfuse, key: STORE_ACCESS_KEY}}
