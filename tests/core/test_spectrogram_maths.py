@@ -23,7 +23,7 @@ def paper_plugin(name):
     return create_plugin(name, channel.parameters, recipe.rate_hz, recipe.window_samples)
 
 
-@pytest.mark.parametrize("frame", [128, 512], ids=["matrix product", "fft"])
+@pytest.mark.parametrize("frame", [160, 512])
 def test_stft_is_scipys(frame):
     parameters = {"frame_s": frame / 24_000, "hop_s": 0.005, "low_hz": 0, "high_hz": 12_000, "height": frame // 2 + 1}
     sound = noise(7200)

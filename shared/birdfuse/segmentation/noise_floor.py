@@ -31,8 +31,10 @@ class NoiseFloorSegmenter(Record):
         size = transform.frame_samples
         first = passage.start - (passage.start - passage.origin) // size * size
         count = max(1, (passage.origin + len(passage.sound) - first) // size)
-        power = transform(passage.cut(np.array([first]), count * size).reshape(count, size)).T
-        padded = np.pad(power, ((0, 0), (SMOOTHING_FRAMES // 2,) * 2))
+        sound = passage.sound[first - passage.origin :][: count * size]
+        frames = sound.reshape(count, size) if len(sound) >= size else passage.cut(np.array([first]), size)
+        padded = np.zeros((BANDS, count + SMOOTHING_FRAMES - 1), np.float32)
+        padded[:, SMOOTHING_FRAMES // 2 :][:, :count] = transform(frames).T
         smooth = functools.reduce(np.add, (padded[:, shift : shift + count] for shift in range(SMOOTHING_FRAMES)))
         sample = smooth[:, ::SMOOTHING_FRAMES]
         floors = np.sort(sample, axis=1)[:, int(sample.shape[1] * self.floor_percentile / 100), None]

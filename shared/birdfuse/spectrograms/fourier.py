@@ -11,8 +11,6 @@ from birdfuse.records import Floats
 from birdfuse.spectrograms.imaging import ImageParameters
 
 Taper = Literal["hann", "hamming"]
-# Up to this size, one matrix product beats an FFT.
-LARGEST_MATRIX_FRAME = 256
 
 
 class FourierParameters(ImageParameters):
@@ -41,17 +39,12 @@ class FrameTransform:
         self.frame_samples, self._fft_size = frame_samples, fft_size
         self._taper = {"hann": np.hanning, "hamming": np.hamming}[taper](frame_samples + 1)[:-1].astype(np.float32)
         # Each bin's real and imaginary parts lie side by side, so the bank sums their squares as well.
-        self._bank = np.ascontiguousarray(np.repeat(bank.T, 2, axis=0))
-        self._basis = None
-        if fft_size <= LARGEST_MATRIX_FRAME:
-            self._basis = np.fft.rfft(np.diag(self._taper), fft_size).astype(np.complex64).view(np.float32)
+        self._bank = np.ascontiguousarray(np.repeat(bank.T, 2, axis=0)) * np.float32(fft_size**2)
 
     def __call__(self, frames: Floats) -> Floats:
         """Turn `[..., frames, frame_samples]` into `[..., frames, bands]`."""
-        if self._basis is None:
-            parts = np.fft.rfft(frames * self._taper, self._fft_size).view(np.float32)
-        else:
-            parts = np.ascontiguousarray(frames) @ self._basis
+        # Unless asked to normalise, which the bank undoes, NumPy works in float64.
+        parts = np.fft.rfft(frames * self._taper, self._fft_size, norm="forward").view(np.float32)
         power: Floats = np.square(parts, out=parts) @ self._bank
         return power
 

@@ -1,6 +1,7 @@
 """Writes fitted networks in the forms that serve them: ONNX in float32 and int8, and a SavedModel."""
 
 import logging
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Mapping
@@ -16,6 +17,7 @@ from birdfuse.training.networks import Networks, Tensor
 
 Endpoint = tuple[Callable[[Mapping[str, Tensor]], dict[str, Tensor]], dict[str, Any]]
 ONNX_OPSET = 17
+STEM = re.compile(r"/(stem|row_bias)")
 
 
 def export_onnx(networks: Networks, species: int, path: Path) -> None:
@@ -44,13 +46,14 @@ def quantise(source: Path, target: Path, samples: Iterable[Mapping[str, Images]]
         quantization.quant_pre_process(source, prepared, skip_symbolic_shape=True)
         graph = onnx.load(prepared).graph
         ranks = {value.name: len(value.type.tensor_type.shape.dim) for value in graph.value_info}
-        on_images = [node.name for node in graph.node if ranks.get(node.output[0]) == 4]
+        # The stem is quicker in float32: it has too few planes for the int8 kernels.
+        in_blocks = [node.name for node in graph.node if ranks.get(node.output[0]) == 4 and not STEM.search(node.name)]
         quantization.quantize_static(
             prepared,
             target,
             Reader(),
             op_types_to_quantize=["Conv", "Add", "Relu", "GlobalAveragePool"],
-            nodes_to_quantize=on_images,
+            nodes_to_quantize=in_blocks,
             per_channel=True,
             # Processors without VNNI overflow on full 8-bit weights.
             reduce_range=True,

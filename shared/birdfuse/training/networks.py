@@ -94,7 +94,7 @@ class Networks:
         return dict(zip(self.sfims, shares.tolist(), strict=True))
 
     def folded(self) -> "Networks":
-        """Return an equal copy for serving, with each batch normalisation folded into its convolution."""
+        """Return an equal copy for serving, with the scaling and each batch normalisation folded into a convolution."""
         copy = Networks.build(self.recipe, self.channels, self.head.output_shape[1], folded=True)
         copy.head.set_weights(self.head.get_weights())
         for name, sfim in self.sfims.items():
@@ -103,6 +103,7 @@ class Networks:
                     (kernel,) = sfim.get_layer(layer.name).get_weights()
                     scale, offset, mean, variance = sfim.get_layer(f"{layer.name}_norm").get_weights()
                     gain = scale / np.sqrt(variance + NORM_EPSILON)
+                    kernel = kernel / 255 if layer.name == "stem" else kernel
                     layer.set_weights([kernel * gain, offset - mean * gain])
                 elif layer.weights:
                     layer.set_weights(sfim.get_layer(layer.name).get_weights())
@@ -111,7 +112,8 @@ class Networks:
 
 def build_sfim(channel: Channel, recipe: Recipe, classes: int, *, folded: bool = False) -> Any:
     images = keras.Input(channel.shape, dtype="uint8", name=channel.plugin)
-    features = _trunk(layers.Rescaling(1 / 255)(images), recipe.network, folded)
+    levels = keras.ops.cast(images, "float32") if folded else layers.Rescaling(1 / 255)(images)
+    features = _trunk(levels, recipe.network, folded)
     features = layers.GlobalAveragePooling2D(name="features")(features)
     # Starting each sigmoid at its prior spares the first steps a rush to push every class down.
     prior = keras.initializers.Constant(-np.log(classes) if recipe.fitting.loss == "sigmoid" else 0)
@@ -125,7 +127,7 @@ def _trunk(features: Tensor, network: Network, folded: bool) -> Tensor:
         return result if folded else layers.BatchNormalization(-1, 0.9, NORM_EPSILON, name=f"{name}_norm")(result)
 
     features = convolve(features, "stem", network.stem_width, network.stem_kernel, network.stem_stride)
-    features = layers.ReLU()(RowBias(name="row_bias")(features) if network.row_bias else features)
+    features = layers.ReLU(name="stem_relu")(RowBias(name="row_bias")(features) if network.row_bias else features)
     for stage, (width, blocks) in enumerate(network.stages):
         for block in range(blocks):
             name, stride = f"stage{stage}_block{block}", 2 if stage and not block else 1
