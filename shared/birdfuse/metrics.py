@@ -14,9 +14,10 @@ from birdfuse.tabular import fold
 Table = NDArray[np.float64]
 Flags = NDArray[np.bool_]
 
-UNTUNED_THRESHOLD = 0.7
+UNTUNED_THRESHOLD = 0.6
 THRESHOLDS = np.arange(30, 96) / 100
-MAX_FALSE_ALARM_SHARE = 0.05
+MIDDLE_THRESHOLD = 0.5
+WANTED_RECALL = 0.85
 
 
 class Outcomes(NamedTuple):
@@ -61,18 +62,17 @@ class Outcomes(NamedTuple):
         )
 
     def best_threshold(self) -> float:
-        """Return the middle of the thresholds with the best F1, among those that keep birdless recordings quiet."""
+        """Return the threshold with the best F1, lowered towards `MIDDLE_THRESHOLD` if it misses too many species."""
         if not self.present.any() or not self.absent.any():
             return UNTUNED_THRESHOLD
         found = (self.confidences[self.present][:, None] >= THRESHOLDS).sum(axis=0)
         false = (self.confidences[self.absent][:, None] >= THRESHOLDS).sum(axis=0)
         f1 = 2 * found / (found + false + self.present.sum())
-        birdless = (self.confidences * self.absent)[~self.present.any(axis=1)].max(axis=1)
-        quiet = (birdless[:, None] >= THRESHOLDS).sum(axis=0) <= MAX_FALSE_ALARM_SHARE * len(birdless)
-        quiet[-1] = True
         # A few dozen recordings cannot tell close values of F1 apart.
-        near_best = THRESHOLDS[quiet & (f1 >= 0.98 * f1[quiet].max())]
-        return float(near_best[len(near_best) // 2])
+        near_best = THRESHOLDS[f1 >= 0.98 * f1.max()]
+        # A false detection can be reviewed away; a missed bird is gone.
+        sensitive = THRESHOLDS[found >= WANTED_RECALL * self.present.sum()].max(initial=MIDDLE_THRESHOLD)
+        return float(min(near_best[len(near_best) // 2], sensitive))
 
     def confusion(self, threshold: float) -> list[list[int]]:
         none = len(self.names)

@@ -58,5 +58,7 @@ def test_the_threshold_falls_between_right_and_wrong():
     assert outcomes((NOISE, 0.1, 0.1)).best_threshold() == UNTUNED_THRESHOLD
 
 
-def test_the_threshold_keeps_noise_quiet_even_at_a_cost_in_recall():
-    assert outcomes(*[(A, 0.6, 0)] * 9, (A, 0.9, 0), (NOISE, 0.7, 0)).best_threshold() > 0.7
+@pytest.mark.parametrize(("faint", "expected"), [(0.65, 0.65), (0.35, 0.5)])
+def test_the_threshold_gives_up_precision_for_recall_but_only_down_to_a_half(faint, expected):
+    rows = [(A, 0.9, 0)] * 7 + [(A, faint, 0)] * 3 + [(NOISE, 0.7, 0)] * 20
+    assert outcomes(*rows).best_threshold() == expected
