@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
-INSTALL := $(BIN)/python -m uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+INSTALL := $(BIN)/python -m uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
 
 .PHONY: demo test test-slow lint starter constraints
@@ -15,7 +15,7 @@ test: lint
 
 test-slow: $(VENV)/dev.done
 	@sh tests/install-tools.sh redis-server:redis-server minio:minio-server etcd:etcd kube-apiserver:kubernetes-server \
-		kubectl:kubernetes-client kustomize:kustomize docker-compose:docker-compose
+		kustomize:kustomize docker-compose:docker-compose prometheus:prometheus rclone:rclone
 	$(BIN)/pytest -m slow
 
 lint: $(VENV)/dev.done
