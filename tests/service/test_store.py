@@ -1,3 +1,5 @@
+import hashlib
+
 import pytest
 
 from birdfuse.errors import DataError
@@ -30,6 +32,11 @@ def test_conditional_writes_have_one_winner(backend):
     assert store.put("key", b"third", if_match=tag)
     assert not store.put("key", b"fourth", if_match=tag)
     assert store.get("key") == b"third"
+
+
+def test_tags_are_the_checksums_that_s3_tools_verify(backend):
+    backend.store.put("key", b"content")
+    assert backend.store.get_tagged("key")[1].strip('"') == hashlib.md5(b"content").hexdigest()
 
 
 def test_a_newer_record_is_refused(backend):

@@ -81,12 +81,12 @@ def local_servers(folder: Path, secret: str, redis_port: int, store_port: int) -
     )
     plain = {name: os.environ[name] for name in ("PATH", "HOME", "TMPDIR") if name in os.environ}
     redis = Child("redis", ["redis-server", str(config), "--dir", str(config.parent)], plain, folder / "logs/redis.log")
-    # --no-compat spares MinIO an MD5 of every byte; tags then tell objects apart without being digests.
-    command = ["minio", "--no-compat", "--certs-dir", str(folder / "minio/certs"), "server", "--quiet"]
+    command = ["minio", "--certs-dir", str(folder / "minio/certs"), "server", "--quiet"]
     command += ["--address", f"{HOST}:{store_port}", str(folder / "minio/data")]
     options = {"MINIO_ROOT_USER": "birdfuse", "MINIO_ROOT_PASSWORD": secret}
     options |= dict.fromkeys(("MINIO_BROWSER", "MINIO_UPDATE", "MINIO_CALLHOME_ENABLE"), "off")
     options["MINIO_API_ODIRECT"] = "off"  # A tensor is read soon after it is written, so let the page cache keep it.
+    options["MINIO_API_DELETE_CLEANUP_INTERVAL"] = "10s"  # Deleted tensors would otherwise fill the disk for 5 minutes.
     settings = {
         "BIRDFUSE_REDIS_URL": f"redis://:{secret}@{HOST}:{redis_port}/0",
         "BIRDFUSE_STORE_URL": f"http://{HOST}:{store_port}",
