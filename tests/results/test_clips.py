@@ -4,6 +4,7 @@ import soundfile
 from typer.testing import CliRunner
 
 from birdfuse.errors import DataError
+from birdfuse.labels import read_labels
 from birdfuse.results.clips import choose, cut_clips
 from birdfuse.results.reading import DetectionRow
 from birdfuse_services.cli.main import app
@@ -64,3 +65,10 @@ def test_a_mangled_table_names_its_line(results, tmp_path):
     table.write_text(table.read_text().replace("0.9000", "nan"))
     with pytest.raises(DataError, match=r"detections\.csv, line 3"):
         cut_clips(results, tmp_path / "clips")
+
+
+def test_clips_of_one_recording_train_as_one_group_whatever_its_name(tmp_path):
+    soundfile.write(tmp_path / "05:00:00.wav", SOUND, RATE_HZ)
+    write(tmp_path / "results", [heard("05:00:00.wav", (0, 0, 0.6), (4, 0, 0.9))], root=tmp_path)
+    cut_clips(tmp_path / "results", tmp_path / "clips")
+    assert read_labels([tmp_path / "clips"]).grouping.startswith("2 recordings in 1 groups")

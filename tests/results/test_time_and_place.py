@@ -92,7 +92,7 @@ def test_sites_match_by_folder_or_recorder(tmp_path):
     names = ["card1/a.wav", "card1/moved/a.wav", "card10/a.wav", "marsh/a.wav"]
     results = [*(heard(name, **stated) for name in names), heard("other/deep/a.wav")]
     (note,) = write(tmp_path / "out", results, sites=table, timezone="UTC").notes
-    assert note.endswith("match no file: Lost")
+    assert "match no file: Lost. " in note
     assert rows(tmp_path / "out/files.csv", "site", "latitude", "recorded_at") == [
         ("Ridge", "59.5", "2026-05-01T04:00:00+02:00"),
         ("Gully", "1.0", "2026-05-01T04:00:00+00:00"),

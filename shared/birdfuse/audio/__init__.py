@@ -4,6 +4,7 @@ from birdfuse.audio.blocks import Block, read_blocks, read_clip
 from birdfuse.audio.find import FoundAudio, find_audio, is_audio_name
 from birdfuse.audio.formats import probe
 from birdfuse.audio.info import BLOCK_S, AudioInfo, RecorderMetadata
+from birdfuse.audio.names import locate_audio, printable
 from birdfuse.audio.source import Source
 
 __all__ = [
@@ -15,6 +16,8 @@ __all__ = [
     "Source",
     "find_audio",
     "is_audio_name",
+    "locate_audio",
+    "printable",
     "probe",
     "read_blocks",
     "read_clip",

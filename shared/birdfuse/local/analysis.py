@@ -8,12 +8,12 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
+from birdfuse.audio import printable
 from birdfuse.local.pool import Pool, count_workers
 from birdfuse.local.tasks import Analyst, File, Outcome, Part, Reply, Settings, Task
 from birdfuse.local.worker import WorkerDiedError, can_fork
 from birdfuse.models import Model, Precision
 from birdfuse.pipeline import Evidence, FileResult, detect, failed, shard_limit_s
-from birdfuse.results.names import printable
 
 SHARD_S = 60
 """Little enough that all cores finish together, and enough that handing it over costs next to nothing."""

@@ -1,6 +1,6 @@
 """From each file's result to tables, exports and a report. `identify` and the service both write through here."""
 
-from birdfuse.results.names import locate_audio, printable
+from birdfuse.audio import locate_audio, printable
 from birdfuse.results.options import FORMATS, ResultOptions
 from birdfuse.results.output import OpenAudio, Output, Writer
 from birdfuse.results.recording import Recording

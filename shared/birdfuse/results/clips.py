@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from birdfuse.atomic import staged
-from birdfuse.audio import AudioInfo, probe, read_clip
+from birdfuse.audio import AudioInfo, locate_audio, probe, read_clip
 from birdfuse.errors import AudioError, DataError
-from birdfuse.results.names import locate_audio, safe_name
+from birdfuse.results.names import safe_name
 from birdfuse.results.output import open_table
 from birdfuse.results.reading import DetectionRow, read_detections
 from birdfuse.results.run import read_run
@@ -96,9 +96,10 @@ def _write_clips(chosen: Sequence[tuple[int, DetectionRow]], root: Path, folder:
 def _clip_name(rank: int, row: DetectionRow) -> str:
     species = "_".join(filter(None, (row.scientific_name, row.common_name)))
     source = str(PurePosixPath(row.file).with_suffix("")).replace("/", "_")
-    source = source.encode()[-_MAX_SOURCE_BYTES:].decode(errors="ignore")
+    # The times stay last, since training groups clips by what comes before them.
+    source = safe_name(source.encode()[-_MAX_SOURCE_BYTES:].decode(errors="ignore"))
     name = f"{row.confidence:.3f}_{rank}_{source}_{row.start_s:.2f}s_{row.end_s:.2f}s"
-    return f"{safe_name(species)}/{safe_name(name)}.wav"
+    return f"{safe_name(species)}/{name}.wav"
 
 
 def _write_clip(path: Path, info: AudioInfo, row: DetectionRow, padding_s: float, target: Path) -> None:

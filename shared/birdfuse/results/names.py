@@ -1,25 +1,10 @@
-"""File names as tables show them, and names for the files that we make."""
+"""Names for the files that we make."""
 
 import hashlib
-import os
 import re
-from pathlib import Path
 
 MAX_NAME_BYTES = 200
 """File systems allow 255, and suffixes follow."""
-
-
-def printable(name: str) -> str:
-    r"""Spell bytes that are not UTF-8, and carriage returns, as `\xNN`."""
-    return name.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace").replace("\r", r"\x0d")
-
-
-def locate_audio(root: Path, file: str) -> Path:
-    """The path of a file that the tables name: undoes `printable`."""
-    path = root / file
-    if "\\x" not in str(path) or os.path.lexists(path):
-        return path
-    return Path(os.fsdecode(re.sub(rb"\\x([89a-f][0-9a-f]|0d)", lambda m: bytes([int(m[1], 16)]), bytes(path))))
 
 
 def safe_name(text: str) -> str:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
 from datetime import timezone as fixed_zone
 
+from birdfuse.audio import printable
 from birdfuse.pipeline import FileResult
-from birdfuse.results.names import printable
 from birdfuse.results.sites import Site, parse_zone
 
 

@@ -65,5 +65,8 @@ def _feed_writers(results: Iterable[FileResult], output: Output) -> tuple[Totals
     for writer in writers:
         writer.finish()
     if unused := sorted({site.site for site in sites.unused}):
-        notes.append(f"{len(sites.unused)} of the sites table's rows match no file: {', '.join(unused[:20])}")
+        notes.append(
+            f"{len(sites.unused)} of the sites table's rows match no file: {', '.join(unused[:20])}. "
+            "Write each folder as the names in files.csv begin"
+        )
     return totals, notes
