@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -6,6 +7,7 @@ from hypothesis import strategies as st
 
 from birdfuse.errors import DataError
 from birdfuse.labels import read_labels
+from birdfuse.species import Species
 
 LABELS = "file,start_s,end_s,label\n"
 RAVEN = "Selection\tView\tBegin Time (s)\tEnd Time (s)\tSpecies\n"
@@ -182,3 +184,30 @@ def test_real_tables(make, shared_data, table, recording, events, first):
     root = make(recording)
     (found,) = read_labels([root / shutil.copy(shared_data / "label-files" / table, root)]).recordings
     assert (len(found.events), min(found.present_species, default=None)) == (events, first)
+
+
+@pytest.mark.parametrize(
+    "table", [VERDICTS + "caf\\xe9.wav,0,1,wren,0.9,right,,m\n", LABELS + "caf\\xe9.wav,0,1,wren\n"]
+)
+def test_names_that_are_not_utf8_are_found_as_our_tables_spell_them(tmp_path, table):
+    (folder := tmp_path / os.fsdecode(b"\xff")).mkdir()
+    (folder / (name := os.fsdecode(b"caf\xe9.wav"))).write_text("a")
+    (folder / "t.csv").write_text(table)
+    (folder / "manifest.csv").write_text("path,group\ncaf\\xe9.wav,may\n")
+    assert said(folder, "t.csv") == {name: [(0, 1, "wren")]}
+    assert read_labels([folder / "t.csv"]).grouping.endswith("\\xff/manifest.csv")
+
+
+def test_a_label_with_one_name_of_a_known_species_gets_the_other(make):
+    rows = "a.wav,0,1,magpie\na.wav,1,2,Parus major\na.wav,2,3,Robin\na.wav,3,4,Turdus migratorius_Robin\n"
+    labels = ("Pica pica_Magpie", "Parus major_Great Tit", "Erithacus rubecula_Robin", "Bubo bubo_Eagle-Owl")
+    known = list(map(Species.from_label, labels))
+    labelled = read_labels([make("a.wav", tables={"labels.csv": LABELS + rows})], known)
+    assert labelled.species == (known[1], known[0], Species.from_label("Turdus migratorius_Robin"))
+
+
+def test_our_own_audacity_export_yields_to_a_persons_labels(make):
+    guesses = {f"results/audacity/{name}.wav.labels.txt": "5\t6\towl\n" for name in "ab"}
+    root = make("a.wav", "b.wav", tables={"a.txt": "0\t1\twren\n", "results/run.json": "{}", **guesses})
+    assert said(root) == {"a.wav": [(0, 1, "wren")], "b.wav": [(5, 6, "owl")]}
+    assert "check them first (1)" in read_labels([root]).notes[0]

@@ -28,9 +28,14 @@ def read(table: Path, audio: AudioIndex, context: Context) -> Iterator[LabelledR
     lines = read_headerless(table, ("start", "end", "label", "confidence"))
     below_title = dropwhile(lambda row: not re.fullmatch(_TIME, row["start"].removeprefix("-")), lines)
     rows = [row for row in below_title if row["start"] != _FREQUENCY_LINE]
-    if any(row["confidence"] for row in rows):
+    if any(row["confidence"] for row in rows) or _is_our_export(table):
         context.unchecked.add(table)
     if path := audio.named_like(table):
         yield timed(path, [context.event(row, row["label"]) for row in rows])
     else:
         context.missing(table, "the one named like the table")
+
+
+def _is_our_export(table: Path) -> bool:
+    """Its tracks show no confidence, so only their place tells them from a person's."""
+    return any(folder.name == "audacity" and folder.with_name("run.json").is_file() for folder in table.parents)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from birdfuse.audio import printable
 from birdfuse.labels.names import SpeciesNames, is_non_event, is_unnamed
 from birdfuse.labels.records import Event, LabelledRecording
 from birdfuse.tabular import Row
@@ -22,7 +23,7 @@ class Context:
     _noted: dict[str, dict[str, None]] = field(default_factory=lambda: defaultdict(dict))
 
     def note(self, what: str, item: object) -> None:
-        self._noted[what][str(item).encode(errors="backslashreplace").decode()] = None
+        self._noted[what][printable(str(item))] = None
 
     def missing(self, table: Path, name: str) -> None:
         self.incomplete.add(table)

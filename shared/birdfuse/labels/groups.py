@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from birdfuse.audio import printable
 from birdfuse.labels.duplicates import find_duplicates
 from birdfuse.labels.events import FILE_NAMES
 from birdfuse.labels.locate import AudioIndex
@@ -56,7 +57,7 @@ class Groups:
         group_of = {path: names.setdefault(self._leader(path), f"{len(names):06} {path.name!a}") for path in paths}
         reasons = Counter(self._reasons.get(path, "with each recording as its own group") for path in paths)
         ways = "; ".join(f"{count} {reason}" for reason, count in reasons.most_common())
-        return group_of, f"{len(paths)} recordings in {len(names)} groups: {ways}"
+        return group_of, f"{len(paths)} recordings in {len(names)} groups: {printable(ways)}"
 
     def _leader(self, key: Hashable) -> Hashable:
         while (parent := self._parent.setdefault(key, key)) != key:

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import takewhile
 from pathlib import Path, PurePosixPath
 
-from birdfuse.audio import find_audio, is_audio_name
+from birdfuse.audio import find_audio, is_audio_name, locate_audio
 from birdfuse.errors import DataError
 from birdfuse.tabular import fold
 
@@ -54,6 +54,8 @@ class AudioIndex:
         return None
 
     def _search(self, name: str, table: Path) -> Path | None:
+        if os.path.isfile(spelt := own_path(locate_audio(table.parent, name))):  # noqa: PTH113
+            return spelt
         written = PurePosixPath(name.replace("\\", "/"))
         if os.path.isfile(exact := own_path(table.parent / written)):  # noqa: PTH113 (any name may be tried)
             return exact

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
+from birdfuse.audio import printable
 from birdfuse.species import Species
 from birdfuse.tabular import fold
 
@@ -57,9 +58,16 @@ class SpeciesNames:
 
     def add_label(self, label: str, common_name: str = "") -> str:
         if label not in self._parsed:
-            self._parsed[label] = parse_label(label.encode(errors="backslashreplace").decode())
+            self._parsed[label] = parse_label(printable(label))
         species = self._parsed[label]
         return self.add(species.scientific_name, common_name or species.common_name)
+
+    def add_known(self, known: Iterable[Species]) -> None:
+        """Lend a model's pairs of names, except where the data gives that common name to a binomial of its own."""
+        taken = {fold(common_name) for name, common_name in self._seen if is_binomial(name)}
+        for species in known:
+            if fold(species.common_name) not in taken:
+                self.add(species.scientific_name, species.common_name)
 
     def unified(self) -> dict[str, Species]:
         """Map each name that was added to its species. A code or common name joins the binomial that shares it."""

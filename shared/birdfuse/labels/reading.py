@@ -29,8 +29,11 @@ class Format(Protocol):
 FORMATS: tuple[Format, ...] = (verdicts, raven, birdclef, xeno_canto, events, audacity)
 
 
-def read_labels(paths: Sequence[Path]) -> LabelledSet:
-    """Read folders and tables in any of the formats of docs/labels.md. Raise `DataError` if one labels nothing."""
+def read_labels(paths: Sequence[Path], known: Iterable[Species] = ()) -> LabelledSet:
+    """Read folders and tables in any of the formats of docs/labels.md. Raise `DataError` if one labels nothing.
+
+    A label that gives only one name of a `known` species, such as a model's, gets the other.
+    """
     context, groups = Context(), Groups()
     indexes: dict[Path, AudioIndex] = {}
     parts = defaultdict(list)
@@ -51,6 +54,7 @@ def read_labels(paths: Sequence[Path]) -> LabelledSet:
     for folder in filter(holding.__contains__, indexes):
         _apply_manifests(indexes[folder], parts, groups, context)
     group_of, grouping = groups.settle(list(parts))
+    context.names.add_known(known)
     species = context.names.unified()
     recordings = tuple(_merge(parts[path], group, species, context) for path, group in group_of.items())
     present = sorted({name for recording in recordings for name in recording.present_species})

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
+from birdfuse.audio import locate_audio
 from birdfuse.labels.context import Context, span_s
 from birdfuse.labels.locate import AudioIndex, own_path
 from birdfuse.labels.records import Event, LabelledRecording
@@ -66,7 +67,7 @@ def read(table: Path, audio: AudioIndex, context: Context) -> Iterator[LabelledR
         one = _verdict(row)
         folders = [table.parent / one.root, table.parent]
         names = [one.file, normalize("NFC", one.file), normalize("NFD", one.file)]  # Copying may recompose accents.
-        places = (own_path(folder / name) for folder in folders for name in names)
+        places = (own_path(locate_audio(folder, name)) for folder in folders for name in names)
         if path := next(filter(Path.is_file, places), None):
             name = context.names.add(one.scientific_name)
             event = Event(start_s=one.start_s, end_s=one.end_s, scientific_name=name, present=one.right)
