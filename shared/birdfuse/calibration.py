@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 DEFAULT_CERTAINTY = 0.9
 MAX_PRECISION = 0.999
+THRESHOLD_COLUMNS = {"scientific_name": ("species",), "threshold": ("min_confidence",)}
 
 Status = Literal["ok", "too few", "not reached"]
 
@@ -139,8 +140,7 @@ def read_thresholds(path: Path, model: str | None = None) -> dict[str, float]:
     """
     thresholds: dict[str, float] = {}
     spellings: dict[str, str] = {}
-    required = {"scientific_name": ("species",), "threshold": ("min_confidence",)}
-    for row in read_table(path, required, {"model": (), "format_version": ()}):
+    for row in read_table(path, THRESHOLD_COLUMNS, {"model": (), "format_version": ()}):
         if row["format_version"] and row.number("format_version") > FORMAT_VERSION:
             raise row.fault("a newer birdfuse wrote this file; upgrade to read it")
         if model and row["model"] and fold(row["model"]) != fold(model):

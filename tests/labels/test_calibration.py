@@ -97,7 +97,7 @@ def test_the_command_writes_what_identify_reads(make):
         ("a.wav,0,1,wren,0.9,,,m\n", "t.csv", 0.9, "no verdicts"),
         ("a.wav,0,1,wren,90,right,,m\n", "t.csv", 0.9, "line 2: confidence '90' is above 1"),
         ("a.wav,0,1,wren,0.9,right,,m\n", "t.csv", 90, "precision must be"),
-        ("a.wav,0,1,wren,0.9,right,,m\n", "v.csv", 0.9, "holds verdicts"),
+        ("a.wav,0,1,wren,0.9,right,,m\n", "v.csv", 0.9, "not a table of thresholds"),
     ],
 )
 def test_refusals_write_nothing(make, rows, out, precision, message):
@@ -114,3 +114,12 @@ def test_refusals_write_nothing(make, rows, out, precision, message):
 def test_bad_thresholds(make, rows, message):
     with pytest.raises(DataError, match=message):
         read_thresholds(make(tables={"t.csv": f"Species;Threshold;format_version\n{rows}"}) / "t.csv")
+
+
+def test_only_a_table_of_thresholds_is_replaced_and_names_do_not_steer_the_terminal(make):
+    tables = {"v.csv": HEADER + "a.wav,0,1,\x1b]0;wren,0.9,right,,m\n", "t.csv": "species,threshold\nowl,0.5\n"}
+    root = make(tables=tables | {"labels.csv": "file,start_s,end_s,label\n"})
+    with pytest.raises(DataError, match="not a table of thresholds"):
+        run(root, "--out", root / "labels.csv")
+    assert "\\x1b]0;wren" in run(root, "--out", root / "t.csv").output
+    assert read_thresholds(root / "t.csv") == {}

@@ -60,3 +60,8 @@ def test_silence_suggests_no_window(tmp_path):
     soundfile.write(tmp_path / "wren/a.wav", np.zeros(RATE_HZ), RATE_HZ)
     result = CliRunner().invoke(app, [str(tmp_path)], catch_exceptions=False)
     assert (result.exit_code, "no window is suggested" in result.stdout) == (0, True)
+
+
+def test_names_do_not_steer_the_terminal(make):
+    output = CliRunner().invoke(app, [str(make("\x1b]0;owl/\x1b]0;a.wav"))], catch_exceptions=False).stdout
+    assert ("\x1b" in output, output.count("\\x1b]0;")) == (False, 3)

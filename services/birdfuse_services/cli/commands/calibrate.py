@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from birdfuse_services.cli.terminal import visible
+
 if TYPE_CHECKING:
     from birdfuse.calibration import Calibration
 
@@ -24,10 +26,11 @@ def calibrate(
 
     from birdfuse import calibration
     from birdfuse.errors import DataError
-    from birdfuse.labels.verdicts import read_verdicts, recognises
+    from birdfuse.labels.verdicts import read_verdicts
+    from birdfuse.tabular import has_columns
 
-    if out.is_dir() or (out.is_file() and recognises(out)):
-        raise DataError(f"{out}: this is a folder or holds verdicts; give --out the name of another file")
+    if out.is_dir() or (out.is_file() and out.stat().st_size and not has_columns(out, calibration.THRESHOLD_COLUMNS)):
+        raise DataError(f"{out}: already exists, and is not a table of thresholds; give --out the name of another file")
     agreed, disputed = read_verdicts(verdicts)
     results = calibration.calibrate(agreed, precision, certainty)
     calibration.write_thresholds(results, out)
@@ -36,10 +39,10 @@ def calibrate(
     table = Table("Species", "Verdicts", "Threshold", "Evidence", box=None)
     for result in results:
         threshold = result.status if result.threshold is None else f"{result.threshold:g}"
-        table.add_row(result.scientific_name, str(result.verdicts), threshold, _evidence(result))
+        table.add_row(visible(result.scientific_name), str(result.verdicts), threshold, _evidence(result))
     console.print(table)
     if disputed:
-        first = f"{disputed[0].file} at {disputed[0].start_s:g} s"
+        first = f"{visible(disputed[0].file)} at {disputed[0].start_s:g} s"
         typer.echo(f"Not counted, as they are judged both right and wrong ({len(disputed)}): the first is {first}.")
     found = sum(result.threshold is not None for result in results)
     typer.echo(f"\n{found} of {len(results)} species reach precision {precision:g} with certainty {certainty:g}.")

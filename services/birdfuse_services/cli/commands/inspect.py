@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from birdfuse_services.cli.terminal import visible
+
 if TYPE_CHECKING:
     from rich.table import Table
 
@@ -40,8 +42,8 @@ def inspect(data: Annotated[list[Path], typer.Argument(help="Labelled folders or
     console.print(_table(labelled, found))
     duplicates = [" = ".join(map(str, paths)) for paths in found.duplicates]
     lines = [
-        f"\n{labelled.grouping}",
-        *labelled.notes,
+        f"\n{visible(labelled.grouping)}",
+        *map(visible, labelled.notes),
         *_listed("Duplicates", duplicates),
         *_listed("Unreadable", [f"{path}: {cause}" for path, cause in found.unreadable.items()]),
         *_listed("Usable in part", [f"{path}: {cause}" for path, cause in found.flawed.items()]),
@@ -60,12 +62,13 @@ def _table(labelled: "LabelledSet", found: "Inspection") -> "Table":
     rows = [(species.scientific_name, found.species[species.scientific_name]) for species in labelled.species]
     for name, tally in [*rows, ("(non-events)", found.non_events)]:
         typical = f"{1000 * median(tally.syllables_s):.0f}" if tally.syllables_s else "-"
-        table.add_row(name, str(tally.recordings), str(len(tally.groups)), f"{tally.labelled_s / 60:.2f}", typical)
+        counts = str(tally.recordings), str(len(tally.groups))
+        table.add_row(visible(name), *counts, f"{tally.labelled_s / 60:.2f}", typical)
     return table
 
 
 def _listed(title: str, items: Sequence[str]) -> list[str]:
-    return [f"{title}: {len(items) or 'none'}", *(f"  {item}" for item in items)]
+    return [f"{title}: {len(items) or 'none'}", *(f"  {visible(item)}" for item in items)]
 
 
 def _plot(found: "Inspection", block: str) -> Iterator[str]:
