@@ -24,8 +24,9 @@ class Evaluation(Figures):
 def evaluate(model: str | Path | Model | None, data: str | Path | Iterable[str | Path]) -> Evaluation:
     """Measure a model, or with None the starter model, on labelled folders."""
     paths = [Path(data)] if isinstance(data, str | Path) else list(map(Path, data))
-    labelled = read_labels(paths)
-    result = judge(model if isinstance(model, Model) else Model.load(model), labelled.recordings)
+    model = model if isinstance(model, Model) else Model.load(model)
+    labelled = read_labels(paths, model.manifest.species)
+    result = judge(model, labelled.recordings)
     if not result.recordings:
         causes = [f"{file}: {cause}" for file, cause in result.failed.items()]
         raise DataError(f"{', '.join(map(str, paths))}: no labelled recording can be read. {' '.join(causes[:3])}")
@@ -44,11 +45,14 @@ def judge(model: Model, recordings: Sequence[LabelledRecording]) -> Evaluation:
     outcomes = Outcomes.collect(known + unknown, [recordings[i] for i in read], [results[i] for i in read])
 
     notes = [f"The model does not know these species, which score 0: {', '.join(unknown)}."] if unknown else []
+    figures = outcomes.figures(manifest.threshold)
+    if unranked := [s.scientific_name for s in figures.species if s.recordings and s.average_precision is None]:
+        notes.append(f"No recording is known to lack these species, so cmAP leaves them out: {', '.join(unranked)}.")
     trained_on = set(manifest.trained_on)
     if heard := sum(content_hash(recordings[index].path) in trained_on for index in read):
         notes.append(f"The model trained on {heard} of these {len(read)} recordings, so the figures flatter it.")
     return Evaluation(
-        **dict(outcomes.figures(manifest.threshold)),
+        **dict(figures),
         threshold=manifest.threshold,
         failed={result.file: result.message for result in results if result.status == "failed"},
         notes=tuple(notes),

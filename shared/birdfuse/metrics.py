@@ -88,14 +88,16 @@ class Outcomes(NamedTuple):
         present, absent, scores = self.present[:, column], self.absent[:, column], self.scores[:, column]
         detected = self.confidences[:, column] >= threshold
         judged = present | absent
-        alone = present & (self.present.sum(axis=1) == 1)
+        # With nothing to be wrong about, any model would be perfect.
+        alone = present & (self.present.sum(axis=1) == 1) & self.absent.any(axis=1)
+        ranked = present.any() and absent.any()
         best_wrong = np.where(self.absent[alone], self.scores[alone], 0).max(axis=1)
         return SpeciesFigures(
             scientific_name=self.names[column],
             recordings=int(present.sum()),
-            average_precision=average_precision(present[judged], scores[judged]) if present.any() else None,
+            average_precision=average_precision(present[judged], scores[judged]) if ranked else None,
             accuracy=_mean(scores[alone] > best_wrong),
-            precision=_mean(present[detected & judged]),
+            precision=_mean(present[detected & judged]) if absent.any() else None,
             recall=_mean(detected[present]),
         )
 

@@ -42,8 +42,13 @@ def test_map_and_cmap_are_scikit_learns():
 
 @pytest.mark.parametrize("doubt", [{"background_species": ["b"]}, {"exhaustive": False}])
 def test_a_species_that_may_be_there_is_neither_right_nor_wrong(doubt):
-    figures = outcomes((A | doubt, 0.6, 0.9), (B, 0.1, 0.7)).figures(0.5)
+    figures = outcomes((A | doubt, 0.6, 0.9), (B, 0.1, 0.7), (A, 0.9, 0)).figures(0.5)
     assert (figures.map, figures.cmap, figures.species[1].precision) == (1, 1, 1)
+
+
+def test_no_figure_is_given_where_nothing_could_be_wrong():
+    figures = outcomes((A | {"exhaustive": False}, 0.6, 0.9)).figures(0.5)
+    assert (figures.map, figures.cmap, figures.species[0].precision, figures.species[0].recall) == (None, None, None, 1)
 
 
 def test_precision_recall_and_confusion_by_hand():

@@ -9,6 +9,8 @@ from birdfuse.models import STARTER_FOLDER, Model, OnnxRuntime
 from birdfuse.models.channel import probe_signal
 from birdfuse.spectrograms.mel import Mel
 
+DAMAGED_CHANNEL = {"plugin": "mel", "version": "1", "shape": [8, 8, 1], "probe": "AAAA"}
+
 
 @pytest.fixture
 def folder(tmp_path):
@@ -50,12 +52,14 @@ def test_a_windows_score_does_not_depend_on_its_batch(folder, precision):
         (lambda folder: rewrite(folder, format_version=2, added=1), "needs a newer birdfuse"),
         (lambda folder: rewrite(folder, checksums={"../outside": ""}), "checksums"),
         (lambda folder: rewrite(folder, checksums={}), "incomplete"),
+        (lambda folder: rewrite(folder, species=[{"scientific_name": "A"}]), "other channels or species"),
+        (lambda folder: rewrite(folder, channels=[DAMAGED_CHANNEL]), "probe image is damaged"),
     ],
 )
 def test_a_bad_model_is_refused_with_its_cause(folder, damage, cause):
     damage(folder)
     with pytest.raises(ModelError, match=cause):
-        Model.load(folder)
+        OnnxRuntime(Model.load(folder))
 
 
 @pytest.mark.parametrize("grey_levels", [1, 2])

@@ -4,16 +4,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 from hypothesis import given
 from hypothesis import strategies as st
 
+from birdfuse import synthetic
 from birdfuse.labels.records import Event, LabelledRecording
 from birdfuse.recipes import load_recipe
 from birdfuse.spectrograms import create_plugin
 from birdfuse.training.augmentation import Augmenter
 from birdfuse.training.corpus import Corpus
 from birdfuse.training.feeds import BalancedFeed
-from birdfuse.training.harvest import clip_samples
+from birdfuse.training.harvest import clip_samples, harvest
+from birdfuse.training.observer import SilentObserver
 from birdfuse.training.sampling import balanced_samplers
 from birdfuse.training.splitting import split
 from birdfuse.training.targets import BACKGROUND, Classes, label_windows
@@ -55,6 +58,24 @@ def test_verdicts_speak_of_their_own_species_alone():
     events = [event(1, 2, "A"), event(4, 5, "B", present=False)]
     expected = [[1, -1, -1, 0], [-1, 0, -1, -1], [-1, -1, -1, -1]]
     assert targets([1.2, 4.2, 8], events=events, exhaustive=False) == expected
+
+
+def test_verdicts_alone_still_tell_species_apart(tmp_path):
+    path = tmp_path / "a.wav"
+    soundfile.write(path, synthetic.soundscape(60, [(2, 0), (25, 1), (41, 1)], np.random.default_rng(0)), 48_000)
+    labelled = LabelledRecording(path=path, group="", events=[event(2, 3, "A"), event(41, 42, "B")], exhaustive=False)
+    corpus = Corpus.build(tmp_path / "clips", [labelled], CLASSES, RECIPE, SilentObserver())
+    assert np.unique(corpus.targets, axis=0).tolist() == [[0, 1, 0, 0], [1, 0, 0, 0]]
+
+
+def test_pauses_in_a_long_event_are_not_examples(tmp_path):
+    sound = np.random.default_rng(0).normal(0, 0.01, 240_000)
+    sound[120_000:122_400] += 0.3 * np.sin(np.arange(2400))
+    soundfile.write(tmp_path / "a.wav", sound, 24_000)
+    clips, _ = harvest(
+        LabelledRecording(path=tmp_path / "a.wav", group="", events=[event(0, 10, "A")]), CLASSES, RECIPE, 0
+    )
+    assert clips.targets.tolist() == [[1, 0, 0, 0]]
 
 
 @given(

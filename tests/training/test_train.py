@@ -13,6 +13,7 @@ from birdfuse.labels import content_hash
 from birdfuse.models.history import History
 from birdfuse.recipes import load_recipe
 from birdfuse.training.networks import Networks
+from birdfuse.training.work import work_folder
 from birdfuse_services.cli.main import app
 
 TINY = """
@@ -85,6 +86,13 @@ def test_an_existing_model_is_never_touched(synthetic_model, synthetic_data):
     with pytest.raises(DataError, match="already exists"):
         birdfuse.train(synthetic_data, synthetic_model)
     assert birdfuse.Model.load(synthetic_model) == before
+
+
+def test_two_runs_cannot_train_one_model(tmp_path):
+    with work_folder(tmp_path / "model", "first", Listener()) as work:
+        with pytest.raises(DataError, match="another run"), work_folder(tmp_path / "model", "second", Listener()):
+            pass
+        assert work.is_dir()
 
 
 def test_a_species_with_no_sound_is_named_and_nothing_is_left_behind(synthetic_data, tmp_path):

@@ -8,6 +8,7 @@ import typer
 
 from birdfuse.errors import BirdfuseError
 from birdfuse_services.cli import commands
+from birdfuse_services.cli.terminal import visible
 
 NOTHING_COULD_RUN = 2
 
@@ -22,5 +23,5 @@ def main() -> None:
     try:
         app(prog_name="birdfuse")
     except (BirdfuseError, OSError) as error:
-        typer.echo(f"error: {error}", err=True)
+        typer.echo("\n".join(map(visible, f"error: {error}".splitlines())), err=True)
         sys.exit(NOTHING_COULD_RUN)

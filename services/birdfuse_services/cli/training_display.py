@@ -7,6 +7,7 @@ from rich.progress import Progress, TaskID
 from rich.table import Column, Table
 
 from birdfuse.models.manifest import Figures
+from birdfuse_services.cli.terminal import visible
 
 
 class TerminalObserver:
@@ -26,7 +27,7 @@ class TerminalObserver:
         self._bars.stop()
 
     def note(self, message: str) -> None:
-        self._console.print(message)
+        self._console.print(visible(message))
 
     def progress(self, stage: str, done: int, total: int) -> None:
         if stage not in self._tasks:
@@ -42,7 +43,7 @@ def print_figures(figures: Figures, threshold: float) -> None:
     table = Table("Species", *(Column(heading, justify="right") for heading in headings), box=None)
     for each in figures.species:
         values = each.average_precision, each.accuracy, each.precision, each.recall
-        table.add_row(each.scientific_name, str(each.recordings), *map(_figure, values))
+        table.add_row(visible(each.scientific_name), str(each.recordings), *map(_figure, values))
     console = Console(markup=False, emoji=False, highlight=False)
     console.print(table)
     console.print(

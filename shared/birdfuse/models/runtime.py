@@ -42,6 +42,10 @@ class OnnxRuntime:
             self._session = onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
         except Exception as error:  # Its errors share no base class.
             raise ModelError(f"{path}: ONNX Runtime cannot load it: {error}") from error
+        shapes = {tensor.name: tuple(tensor.shape[1:]) for tensor in self._session.get_inputs()}
+        listed = {channel.plugin: channel.shape for channel in model.manifest.channels}
+        if (shapes, self._session.get_outputs()[0].shape[-1]) != (listed, self._species):
+            raise ModelError(f"{path}: the manifest lists other channels or species than this network has")
 
     def fuse(self, images: Mapping[str, Images]) -> Floats:
         scores = np.empty((len(next(iter(images.values()))), self._species), np.float32)

@@ -31,7 +31,7 @@ class Passage(NamedTuple):
         before = -offsets.min(initial=0)
         after = max(0, offsets.max(initial=0) + samples - len(self.sound))
         sound = np.pad(self.sound, (before, after)) if before or after else self.sound
-        return sliding_window_view(sound, samples)[offsets + before]
+        return np.asarray(sliding_window_view(sound, samples)[offsets + before])
 
 
 class Picks(NamedTuple):
@@ -53,5 +53,5 @@ def pre_emphasise(sound: Floats, coefficient: float) -> Floats:
 def to_windows(sound: Floats) -> Windows:
     """Scale each row to its own peak, so that gain never matters and 16 bits hold even the faintest call."""
     peaks = np.maximum(sound.max(axis=1, keepdims=True), -sound.min(axis=1, keepdims=True))
-    scaled = sound * (WINDOW_PEAK / np.maximum(peaks, np.float32(1e-20)))
+    scaled: Floats = sound * (WINDOW_PEAK / np.maximum(peaks, np.float32(1e-20)))
     return np.rint(scaled, out=scaled).astype(np.int16)

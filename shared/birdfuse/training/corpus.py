@@ -63,9 +63,11 @@ def _write(
                 observer.progress("Reading recordings", len(weights), len(recordings))
     if not any(map(len, weights)):
         raise DataError("the recordings hold no sound to learn from")
+    owners = np.repeat(np.arange(len(weights)), list(map(len, weights)))
+    open_ended = np.array([not (each.exhaustive or each.background_species) for each in recordings])
     np.savez(
         folder / "labels.npz",
-        targets=np.concatenate(targets),
+        targets=classes.tell_apart(np.concatenate(targets), open_ended[owners]),
         weights=np.concatenate(weights),
-        recordings=np.repeat(np.arange(len(weights)), list(map(len, weights))),
+        recordings=owners,
     )

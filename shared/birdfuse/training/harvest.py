@@ -1,11 +1,12 @@
 """Cuts one labelled recording into clips to train on, with the segmenter that `identify` uses."""
 
 import contextlib
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from birdfuse.audio import probe
+from birdfuse.audio import BLOCK_S, AudioInfo, probe
 from birdfuse.errors import AudioError
 from birdfuse.labels.records import LabelledRecording
 from birdfuse.pipeline.passages import read_passages, survey_peak_energy
@@ -50,13 +51,14 @@ def harvest(recording: LabelledRecording, classes: Classes, recipe: Recipe, seed
         Clips(np.empty((0, clip_samples(recipe)), np.int16), np.empty((0, len(classes)), np.int8), np.empty(0, "f"))
     ]
     keep_share = min(1, MAX_CLIPS * recipe.window_s / max(info.duration_s, recipe.window_s))
-    with contextlib.suppress(AudioError):  # A file that breaks off is used as far as it goes.
-        for passage in read_passages(recording.path, info, recipe):
-            clips = _harvest_passage(passage, peak_energy, recording, classes, recipe, rng)
-            # Timed labels cost the user work, so every one is kept.
-            timed = (clips.targets[:, classes.birds] == PRESENT).any(axis=1) & bool(recording.events)
-            kept = timed | (rng.random(len(timed)) < keep_share) | (not recording.exhaustive and not recording.species)
-            parts.append(clips.take(np.flatnonzero(kept)))
+    only_timed = not (recording.exhaustive or recording.species or recording.absent_species)
+    for first_block, stop_block in _labelled_blocks(recording, info) if only_timed else [(0, None)]:
+        with contextlib.suppress(AudioError):  # A file that breaks off is used as far as it goes.
+            for passage in read_passages(recording.path, info, recipe, first_block, stop_block):
+                clips = _harvest_passage(passage, peak_energy, recording, classes, recipe, rng)
+                # Timed labels cost the user work, so every one is kept.
+                timed = (clips.targets[:, classes.birds] == PRESENT).any(axis=1) & bool(recording.events)
+                parts.append(clips.take(np.flatnonzero(timed | only_timed | (rng.random(len(timed)) < keep_share))))
     clips = Clips(*map(np.concatenate, zip(*parts, strict=True)))
     weights = np.ones(len(clips.sound), np.float32)
     named = (clips.targets[:, classes.find(recording.species)] == PRESENT).any(axis=1)
@@ -65,6 +67,20 @@ def harvest(recording: LabelledRecording, classes: Classes, recipe: Recipe, seed
         weights[named] = 1 / (1 + np.exp((shortfall_db - HALF_WEIGHT_DB) / 3))
     trusted = np.flatnonzero(weights >= LEAST_WEIGHT)
     return clips.take(trusted), weights[trusted]
+
+
+def _labelled_blocks(recording: LabelledRecording, info: AudioInfo) -> Sequence[tuple[int, int | None]]:
+    """Return the runs of blocks that hold events, so that one verdict does not cost an hour's decoding."""
+    if not (step := info.split_blocks):
+        return [(0, None)]
+    runs = {
+        run
+        for event in recording.events
+        for run in range(
+            int(event.start_s / BLOCK_S / step), int(min(event.end_s, info.duration_s) / BLOCK_S / step) + 1
+        )
+    }
+    return [(run * step, (run + 1) * step) for run in sorted(runs) if run * step * BLOCK_S < info.duration_s]
 
 
 def _harvest_passage(
@@ -77,7 +93,7 @@ def _harvest_passage(
 ) -> Clips:
     size = recipe.window_samples
     picks = recipe.segmenter.pick(passage, size, peak_energy)
-    extras = [_missed_events(passage, picks.starts, recording, size)]
+    extras = [missed := _missed_events(passage, picks.starts, recording, size)]
     if recipe.fitting.loss == "sigmoid":
         grid = passage.inside(np.arange(passage.start, passage.stop, size), size)
         quiet = grid[(np.abs(grid[:, None] - picks.starts) >= size).all(axis=1)]
@@ -89,7 +105,11 @@ def _harvest_passage(
     clips = Clips(sound, targets, np.pad(picks.strengths_db, (0, len(starts) - len(picks.starts))))
     # A softmax can learn only from a window that has a class.
     teaches = targets != UNKNOWN if recipe.fitting.loss == "sigmoid" else targets == PRESENT
-    return clips.take(np.flatnonzero(teaches.any(axis=1) & sound.any(axis=1)))
+    # A quiet window inside a long event is a pause in the song.
+    pauses = (np.arange(len(starts)) >= len(picks.starts) + len(missed)) & (targets[:, classes.birds] == PRESENT).any(
+        axis=1
+    )
+    return clips.take(np.flatnonzero(teaches.any(axis=1) & sound.any(axis=1) & ~pauses))
 
 
 def _missed_events(passage: Passage, picked: Integers, recording: LabelledRecording, size: int) -> Integers:

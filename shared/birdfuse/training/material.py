@@ -43,14 +43,15 @@ class Material:
         *,
         validation_share: float,
         seed: int,
+        known: Sequence[Species] = (),
         inherited: Collection[str],
         hold_out: Collection[str],
         observer: Observer,
     ) -> "Material":
-        own = read_labels(data)
+        own = read_labels(data, known)
         if not own.species:
             raise DataError(f"{', '.join(map(str, data))}: no species is labelled there")
-        others = read_labels([other_species]) if other_species else None
+        others = read_labels([other_species], known) if other_species else None
         for note in (*own.notes, *(others.notes if others else ())):
             observer.note(note)
         sources = own.recordings, others.recordings if others else (), read_noise(noise) if noise else ()

@@ -1,9 +1,7 @@
 """One training run, from labelled folders to a model folder."""
 
-import hashlib
-import shutil
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+import os
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +24,7 @@ from birdfuse.training.observer import Observer, SilentObserver
 from birdfuse.training.packing import write_networks, write_validation
 from birdfuse.training.stages import Stages
 from birdfuse.training.targets import BACKGROUND, Classes
+from birdfuse.training.work import work_folder
 
 
 def train(
@@ -48,9 +47,11 @@ def train(
     `recipe` defaults to that of `start_from`, or else to "default". With `add_channels`, the SFIMs of `start_from`
     stay frozen. Recordings whose content hash is in `hold_out` are never trained on.
     """
-    out, observer = Path(out), observer or SilentObserver()
+    out, observer = Path(out).resolve(), observer or SilentObserver()
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise DataError(f"{out}: already exists; training never overwrites, so choose a new folder")
+    if os.path.ismount(out):
+        raise DataError(f"{out}: a mount point cannot be replaced in one step, so choose a new folder inside it")
     keep_freed_memory()
     recipe, parent = _recipe_and_parent(recipe, from_scratch, start_from, add_channels)
     plugins = [create_plugin(c.plugin, c.parameters, recipe.rate_hz, recipe.window_samples) for c in recipe.channels]
@@ -65,6 +66,7 @@ def train(
         Path(other_species) if other_species else None,
         validation_share=recipe.fitting.validation_share,
         seed=seed,
+        known=parent.manifest.species if parent else (),
         inherited=inherited,
         hold_out=frozenset(hold_out),
         observer=observer,
@@ -73,7 +75,7 @@ def train(
     classes = _classes(material, recipe, parent if add_channels else None)
 
     identity = (material.digest, recipe, channels, seed, parent and parent.manifest.fingerprint, list(add_channels))
-    with _work_folder(out, identity, observer) as work, threadpool_limits(1, "blas"):
+    with work_folder(out, identity, observer) as work, threadpool_limits(1, "blas"):
         corpus = Corpus.build(work / "clips", material.recordings, classes, recipe, observer)
         thin = material.thin_species(corpus)
         for name, why in thin.items():
@@ -163,21 +165,3 @@ def _classes(material: Material, recipe: Recipe, frozen_parent: Model | None) ->
     if len(classes) < 2:
         raise DataError("this recipe tells classes apart, so it needs a second species or some noise")
     return classes
-
-
-@contextmanager
-def _work_folder(out: Path, identity: object, observer: Observer) -> Iterator[Path]:
-    """A run resumes only from work that was done on the same data with the same settings."""
-    out = out.resolve()
-    work = out.with_name(f".{out.name}.training") / hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
-    if work.exists():
-        observer.note("Resuming an interrupted run.")
-    elif work.parent.exists():
-        observer.note("The data or settings have changed since the interrupted run, so this one starts afresh.")
-    work.mkdir(parents=True, exist_ok=True)
-    try:
-        yield work
-    except DataError:  # The same run would fail again, so there is nothing to resume.
-        shutil.rmtree(work.parent, ignore_errors=True)
-        raise
-    shutil.rmtree(work.parent, ignore_errors=True)

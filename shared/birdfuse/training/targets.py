@@ -52,6 +52,14 @@ class Classes:
             targets[:, -1] = np.where((birds == PRESENT).any(axis=1), ABSENT, birdless)
         return targets
 
+    def tell_apart(self, targets: Targets, open_ended: NDArray[np.bool_]) -> Targets:
+        """Verdicts alone never say that one bird is not another. Where nothing else does, let `open_ended` rows."""
+        birds = targets[:, self.birds]
+        sung = (birds == PRESENT).any(axis=1)
+        untaught = ~(birds[sung] == ABSENT).any(axis=0)
+        birds[(birds == UNKNOWN) & (sung & open_ended)[:, None] & untaught] = ABSENT
+        return targets
+
 
 def label_windows(
     recording: LabelledRecording,
@@ -78,10 +86,8 @@ def label_windows(
         columns = classes.find([event.scientific_name])
         if event.present:
             # Augmentation shifts windows, so one that nearly touches an event is no safe negative.
-            touched = overlap_s > -0.2 * window_s
-            targets[np.ix_(np.flatnonzero(touched), columns if event.scientific_name else np.arange(len(classes)))] = (
-                UNKNOWN
-            )
+            touched = np.flatnonzero(overlap_s > -0.2 * window_s)
+            targets[np.ix_(touched, columns if event.scientific_name else np.arange(len(classes)))] = UNKNOWN
         marks.append((event.present, held, columns))
     for present, held, columns in sorted(marks, key=lambda mark: mark[0]):
         targets[np.ix_(np.flatnonzero(held), columns)] = PRESENT if present else ABSENT

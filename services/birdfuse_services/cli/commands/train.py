@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from birdfuse_services.cli.terminal import visible
+
 app = typer.Typer()
 
 Data = Annotated[list[Path], typer.Argument(help="Labelled audio: a folder per species, or audio with label tables.")]
@@ -66,7 +68,7 @@ def evaluate(
 
     result = evaluation.evaluate(None if model == "starter" and not Path(model).exists() else model, data)
     for note in (*result.notes, *(f"{file}: left out: {cause}" for file, cause in result.failed.items())):
-        typer.echo(note, err=True)
+        typer.echo(visible(note), err=True)
     if as_json:
         typer.echo(result.model_dump_json(indent=2))
     else:
