@@ -126,8 +126,11 @@ def has_columns(path: Path, columns: Columns) -> bool:
 
 def first_lines(path: Path) -> list[str]:
     """The top of a file, for telling its format. Bad bytes pass here, so that reading it can report them."""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return file.read(_HEAD_CHARACTERS).replace("\0", "").split("\n")[: MAX_LINES_ABOVE_HEADER + 1]
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(_HEAD_CHARACTERS).replace("\0", "").split("\n")[: MAX_LINES_ABOVE_HEADER + 1]
+    except OSError as error:
+        raise DataError(f"{path}: {error.strerror}") from None
 
 
 def _key(name: str) -> str:

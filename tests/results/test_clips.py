@@ -72,3 +72,10 @@ def test_clips_of_one_recording_train_as_one_group_whatever_its_name(tmp_path):
     write(tmp_path / "results", [heard("05:00:00.wav", (0, 0, 0.6), (4, 0, 0.9))], root=tmp_path)
     cut_clips(tmp_path / "results", tmp_path / "clips")
     assert read_labels([tmp_path / "clips"]).grouping.startswith("2 recordings in 1 groups")
+
+
+@pytest.mark.parametrize("field", ["model", "audio_root"])
+def test_a_mangled_run_record_is_named(results, tmp_path, field):
+    (results / "run.json").write_text(f'{{"format_version": 1, "{field}": 3}}')
+    with pytest.raises(DataError, match=r"run\.json: not a record"):
+        cut_clips(results, tmp_path / "clips")

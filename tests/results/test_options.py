@@ -63,3 +63,9 @@ def test_options_survive_json():
 def test_bad_options_are_refused(given, cause):
     with pytest.raises(DataError, match=cause):
         ResultOptions.gather(**given)
+
+
+@pytest.mark.parametrize("option", ["species_list", "thresholds", "sites"])
+def test_a_missing_file_is_named(tmp_path, option):
+    with pytest.raises(DataError, match=r"gone\.csv: No such file"):
+        ResultOptions.gather(**{option: tmp_path / "gone.csv"})

@@ -63,6 +63,8 @@ def read_run(folder: Path) -> dict[str, Any]:
         record: dict[str, Any] = json.loads(path.read_text("utf-8-sig"))
         if record["format_version"] > FORMAT_VERSION:
             raise DataError(f"{path}: a newer birdfuse wrote these results; upgrade to use them")
+        if not isinstance(record.get("model", {}), dict) or not isinstance(record.get("audio_root"), str | None):
+            raise TypeError("its model or audio_root was changed")
     except FileNotFoundError:
         raise DataError(f"{folder}: not a folder of finished results: it has no {RUN_FILE}") from None
     except (ValueError, KeyError, TypeError, RecursionError) as error:
