@@ -204,6 +204,8 @@ def test_a_label_with_one_name_of_a_known_species_gets_the_other(make):
     known = list(map(Species.from_label, labels))
     labelled = read_labels([make("a.wav", tables={"labels.csv": LABELS + rows})], known)
     assert labelled.species == (known[1], known[0], Species.from_label("Turdus migratorius_Robin"))
+    make(tables={"labels.csv": LABELS + "a.wav,0,1,Pica pica_Urraca\n"})
+    assert read_labels([make()], known).species[0].common_name == "Urraca"
 
 
 def test_our_own_audacity_export_yields_to_a_persons_labels(make):

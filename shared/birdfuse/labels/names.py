@@ -67,7 +67,7 @@ class SpeciesNames:
         taken = {fold(common_name) for name, common_name in self._seen if is_binomial(name)}
         for species in known:
             if fold(species.common_name) not in taken:
-                self.add(species.scientific_name, species.common_name)
+                self._seen[species.scientific_name, species.common_name] += 0  # The data's own spelling comes first.
 
     def unified(self) -> dict[str, Species]:
         """Map each name that was added to its species. A code or common name joins the binomial that shares it."""
