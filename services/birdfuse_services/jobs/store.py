@@ -23,6 +23,9 @@ from birdfuse_services.jobs.settings import Settings
 FORMAT_VERSION = 1
 CHUNK_BYTES = 2**20
 SIGNATURE_LIFE = timedelta(minutes=15)
+TIMEOUT = urllib3.Timeout(connect=5, read=60)
+# MinIO never answers a request that reaches it while it starts, and a read has no cause to be slow to begin.
+READ_TIMEOUT = urllib3.Timeout(connect=5, read=15)
 REFUSALS = ("AccessDenied", "InvalidObjectState", "KeyTooLong", "XMinioInvalid")
 TRAFFIC: Counter[str] = Counter()
 """This process's single-object requests, and the bytes that they have read and written."""
@@ -47,7 +50,7 @@ class Store:
         self.bucket = bucket or settings.bucket
         # Callers wait out an outage themselves; the one retry covers a pooled connection that the server has closed.
         retries = urllib3.Retry(total=1, redirect=False, allowed_methods=None)
-        self._http = urllib3.PoolManager(maxsize=48, timeout=urllib3.Timeout(connect=5, read=60), retries=retries)
+        self._http = urllib3.PoolManager(maxsize=48, timeout=TIMEOUT, retries=retries)
         scheme, _, host = settings.store_url.rstrip("/").partition("://")
         self._client = Minio(
             endpoint=host,
@@ -156,7 +159,7 @@ class Store:
         with _outages():
             response = self._http.urlopen(
                 method, url, body=body, headers=headers, preload_content=False, redirect=False,
-                retries=False if once else None,
+                retries=False if once else None, timeout=TIMEOUT if method == "PUT" else READ_TIMEOUT,
             )  # fmt: skip
             try:
                 _check(response, method, key)
