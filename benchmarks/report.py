@@ -47,7 +47,7 @@ def made_up_manifest(species: list[Species]) -> Manifest:
         species=species,
         hidden_classes=(),
         recipe=load_recipe("default"),
-        channels=[Channel(plugin="stft", version="1", shape=(1, 1, 1), probe="")],
+        channels=[Channel(plugin="stft", version="1", shape=(1, 1, 1), probe="eJxjAAAAAQAB")],
         threshold=0.5,
         licence="",
         seed=0,

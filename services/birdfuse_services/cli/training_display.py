@@ -51,6 +51,8 @@ def print_figures(figures: Figures, threshold: float) -> None:
         f"Precision and recall are at the model's threshold, {threshold:g}.",
         soft_wrap=True,
     )
+    if any(each.average_precision is None for each in figures.species):
+        console.print("A dash means that the recordings held nothing to measure that figure on.", soft_wrap=True)
 
 
 def _figure(value: float | None) -> str:

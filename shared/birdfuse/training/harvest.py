@@ -62,6 +62,8 @@ def harvest(recording: LabelledRecording, classes: Classes, recipe: Recipe, seed
     clips = Clips(*map(np.concatenate, zip(*parts, strict=True)))
     weights = np.ones(len(clips.sound), np.float32)
     named = (clips.targets[:, classes.find(recording.species)] == PRESENT).any(axis=1)
+    if recording.species and not recording.events and not named.any():
+        weights[:] = 0  # What seemed quiet may be a song that never pauses, so it must not be taught as background.
     if named.any() and not recording.events and recipe.fitting.sampling == "balanced":
         shortfall_db = np.percentile(clips.strengths_db[named], 95) - clips.strengths_db[named]
         weights[named] = 1 / (1 + np.exp((shortfall_db - HALF_WEIGHT_DB) / 3))

@@ -60,7 +60,7 @@ class Material:
             recording.model_copy(update={"group": f"{source}/{recording.group}"})
             for source, listed in enumerate(sources)
             for recording in listed
-            if _is_readable(recording.path, observer)
+            if _is_readable(recording, observer)
         ]
         if not recordings:
             raise DataError(f"{', '.join(map(str, data))}: no recording can be read")
@@ -68,6 +68,9 @@ class Material:
         sides = split(recordings, hashes, share=validation_share, seed=seed, inherited=inherited, hold_out=hold_out)
         named = {fold(species.scientific_name) for species in own.species}
         hidden = sorted({name for each in recordings for name in each.present_species if fold(name) not in named})
+        denied = {event.scientific_name or "" for each in recordings for event in each.events if not event.present}
+        if idle := sorted(name for name in denied - {*hidden} if fold(name) not in named):
+            observer.note(f"These have only wrong verdicts and no examples, so they are left out: {', '.join(idle)}.")
         return cls(recordings, hashes, own.species, hidden, own.grouping, *sides)
 
     @property
@@ -91,11 +94,15 @@ class Material:
         }
 
 
-def _is_readable(path: Path, observer: Observer) -> bool:
+def _is_readable(recording: LabelledRecording, observer: Observer) -> bool:
+    path = recording.path
     try:
-        if problem := probe(path, path.name).problem:
-            observer.note(f"{path}: used as far as it goes: {problem}")
+        info = probe(path, path.name)
     except AudioError as error:
         observer.note(f"{path}: left out: {error}")
         return False
+    if info.problem:
+        observer.note(f"{path}: used as far as it goes: {info.problem}")
+    if late := sum(event.start_s >= info.duration_s for event in recording.events):
+        observer.note(f"{path}: labels that start after its end are left out: {late}")
     return True

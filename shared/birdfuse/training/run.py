@@ -146,7 +146,7 @@ def _settle_inheritance(
 def _describe(material: Material, observer: Observer) -> None:
     observer.note(f"Grouping: {material.grouping}")
     observer.note(
-        f"{len(material.species)} species; {len(material.training)} recordings to train on "
+        f"Species: {len(material.species)}. Recordings: {len(material.training)} to train on "
         f"and {len(material.validation)} to validate on."
     )
     if not any(material.recordings[index].present_species for index in material.validation):

@@ -1,5 +1,7 @@
 """The paper's two stages: fit the SFIMs, then freeze them and fit the head."""
 
+import math
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -78,6 +80,12 @@ class Stages:
         return fit.run(feed, self.validation and handed_on(self.validation), self._observer)
 
     def _draw_all(self, corpus: Corpus, rows: Integers, plugins: Sequence[Spectrogram[Any]]) -> Batch:
+        # A mapped file that outgrows its disk ends the process with no message.
+        needed_bytes = len(rows) * sum(math.prod(plugin.shape) for plugin in plugins)
+        for stale in self._folder.glob("*.uint8"):
+            stale.unlink()
+        if needed_bytes > shutil.disk_usage(self._folder).free:
+            raise OSError(f"{self._folder}: the spectrograms need {needed_bytes / 1e9:.1f} GB, more than is free")
         images = {
             plugin.name: np.memmap(self._folder / f"{plugin.name}.uint8", np.uint8, "w+", 0, (len(rows), *plugin.shape))
             for plugin in plugins

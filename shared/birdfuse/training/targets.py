@@ -56,8 +56,11 @@ class Classes:
         """Verdicts alone never say that one bird is not another. Where nothing else does, let `open_ended` rows."""
         birds = targets[:, self.birds]
         sung = (birds == PRESENT).any(axis=1)
-        untaught = ~(birds[sung] == ABSENT).any(axis=0)
-        birds[(birds == UNKNOWN) & (sung & open_ended)[:, None] & untaught] = ABSENT
+        closed = birds[sung & ~open_ended]
+        untaught, unheard = ~(closed == ABSENT).any(axis=0), ~(closed == PRESENT).any(axis=0)
+        # A bird known from verdicts alone must also be taught as none of the others.
+        only_in_verdicts = (birds[:, unheard] == PRESENT).any(axis=1, keepdims=True)
+        birds[(birds == UNKNOWN) & (sung & open_ended)[:, None] & (untaught | only_in_verdicts)] = ABSENT
         return targets
 
 
