@@ -70,7 +70,8 @@ services:
       MINIO_ROOT_PASSWORD: ${STORE_SECRET_KEY}
       MINIO_BROWSER: "off"
       MINIO_UPDATE: "off"
-      MINIO_API_ODIRECT: "off"
+      MINIO_API_ODIRECT: "off" # A tensor is read soon after it is written, so let the page cache keep it.
+      MINIO_API_DELETE_CLEANUP_INTERVAL: 10s # Deleted tensors would otherwise take up room for five minutes.
     volumes: ["store:/data", /tmp]
     healthcheck:
       <<: *timing

@@ -130,11 +130,6 @@ def measure(archive, model):
     with tempfile.TemporaryDirectory() as data, LocalService(Path(data), *free_ports(1)) as service:
         service.start()
         bench = Bench(service, archive, 1)
-        minio = bench.children["minio"]
-        if "--no-compat" in minio.command:  # The deployments' store takes an MD5 of every object.
-            minio.stop()
-            minio.command.remove("--no-compat")
-            minio.start()
         bench.client.publish_model(DEFAULT_MODEL, model)
         for path in archive.iterdir():
             bench.sources.put_file(f"archive/{path.name}", path)

@@ -10,7 +10,7 @@ if [ -z "$(rclone lsf "$from/models/names")" ]; then
 fi
 pass() { rclone "$1" "$from" "$to" --include "/{$2}/**" ${3:-}; }
 
-# Marks of unfinished work are taken on both sides of its records, since a spare one is harmless and a missing one is not.
+# Marks of unfinished work are taken before and after the records: a spare one is harmless, and a missing one is not.
 pass sync active,training/unfinished
 pass sync catalogue,idempotency,models/names,datasets/names,training/runs --ignore-times
 pass copy active,training/unfinished

@@ -20,7 +20,7 @@ shift
 """
 
 
-@pytest.mark.parametrize("overrides", [(), ("gpu",), ("onnx",)])
+@pytest.mark.parametrize("overrides", [(), ("gpu",), ("onnx",), ("pcen",)])
 def test_each_variant_is_pinned_confined_and_publishes_only_the_api(secrets_file, overrides):
     services = compose.render(secrets_file, *overrides)
     assert ("serving" in services) == ("onnx" not in overrides)

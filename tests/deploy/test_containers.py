@@ -1,11 +1,12 @@
 """Each container's own command and environment, run from a clean install of its Dockerfile target."""
 
 import re
+import runpy
 import time
 
 import pytest
 
-from birdfuse import synthetic
+from birdfuse import BirdfuseError, synthetic
 from birdfuse.recipes import load_recipe
 from birdfuse.results import ResultOptions
 from birdfuse_services.jobs.ledger import Ledger, backlog_key
@@ -76,9 +77,20 @@ def test_the_manifests_pass_the_smoke_script(cluster, secrets):
     rehearsal.start("trainer")  # With nothing queued, it must exit with 0.
 
 
-def test_the_smoke_script_fails_and_says_why(cluster):
+def test_the_smoke_script_fails_and_says_why(cluster, synthetic_model):
     with pytest.raises(AssertionError, match="failed: there is no model named absent"):
         cluster[1].smoke("--model", "absent")
+    with pytest.raises(AssertionError, match="starter:1 is not the model in"):
+        cluster[1].smoke("--folder", synthetic_model)
+
+
+def test_the_smoke_script_refuses_other_scores(tmp_path):
+    for name, score in (("served", 0.51), ("local", 0.5)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "species.csv").write_text(f"file,scientific_name,score\n0.wav,Avis una,{score}\n")
+    smoke = runpy.run_path(str(ROOT / "deploy" / "smoke.py"))
+    with pytest.raises(BirdfuseError, match=r"by up to 0\.01"):
+        smoke["check_scores"](tmp_path / "served", tmp_path / "local", smoke["TOLERANCES"]["float32"])
 
 
 def test_prometheus_scrapes_every_pod_and_raises_the_alerts(cluster, tmp_path):
@@ -88,7 +100,7 @@ def test_prometheus_scrapes_every_pod_and_raises_the_alerts(cluster, tmp_path):
     client.wait(client.submit(clip).id)
     pods = set(manifests.of("Deployment"))
     wait_until(lambda: {series["pod"] for series in prometheus.query("up == 1")} == pods, "every pod to be scraped")
-    documented = (ROOT / "docs" / "operations.md").read_text()
+    documented = "".join(re.findall(r"(?m)^\| `birdfuse_.*\n", (ROOT / "docs" / "operations.md").read_text()))
     # Nothing has been retried, so that counter has no series yet.
     for name in set(re.findall(r"birdfuse_[a-z_]+[a-z]", prometheus.rules + documented)) - {"birdfuse_retries_total"}:
         wait_until(lambda name=name: prometheus.query(f'{{__name__=~"{name}(_count)?"}}'), name)
@@ -113,6 +125,11 @@ def test_the_worker_image_holds_no_tensorflow(images):
         "False\n",
         "True\n",
     ]
+
+
+def test_the_gpu_trainers_packages_resolve(images):
+    """They are gigabytes, and do nothing without a GPU."""
+    images.build("trainer-gpu", "--dry-run")
 
 
 @pytest.mark.parametrize(

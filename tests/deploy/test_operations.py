@@ -83,7 +83,7 @@ def test_jobs_outlive_new_passwords_and_a_restore_into_empty_servers(images, tmp
         assert tables_of(client, running, tmp_path / "rotated") == expected
 
         rehearsal.stop("api", "reconciler")
-        rehearsal.backend().redis.flushall()
+        rehearsal.backend().redis.flushdb()
         rehearsal.backend().store.delete_prefix("")
         with pytest.raises(AssertionError, match="holds no birdfuse model"):
             mirror(rehearsal, read_secrets(path), "store:birdfuse", backup)

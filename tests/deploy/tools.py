@@ -12,7 +12,7 @@ from birdfuse_services.jobs.servers import HOST
 from tests.service.stack import TOOLS
 
 ROOT = Path(__file__).parents[2]
-PACKAGES = {"kube-apiserver": "kubernetes-server", "minio": "minio-server"}
+PACKAGES = {"kube-apiserver": "kubernetes-server", "minio": "minio-server", "redis-cli": "redis-server"}
 
 
 def tool(name):

@@ -37,7 +37,7 @@ spec:
           lifecycle:
             preStop: {sleep: {seconds: 5}} # Until the Service has stopped sending it requests.
           resources:
-            requests: {cpu: 250m, memory: 256Mi}
+            requests: {cpu: 250m, memory: 192Mi}
             limits: {memory: 1Gi}
 ---
 apiVersion: v1

@@ -20,5 +20,5 @@ spec:
             - name: BIRDFUSE_TOKEN
               valueFrom: {secretKeyRef: {name: birdfuse, key: API_TOKEN}}
           resources:
-            requests: {cpu: 100m, memory: 160Mi}
+            requests: {cpu: 100m, memory: 128Mi}
             limits: {memory: 512Mi}

@@ -16,5 +16,5 @@ spec:
           image: birdfuse-worker
           args: [serve, reconciler]
           resources:
-            requests: {cpu: 50m, memory: 160Mi}
+            requests: {cpu: 50m, memory: 128Mi}
             limits: {memory: 512Mi}

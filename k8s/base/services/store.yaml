@@ -23,6 +23,7 @@ spec:
             - {name: MINIO_BROWSER, value: "off"}
             - {name: MINIO_UPDATE, value: "off"}
             - {name: MINIO_API_ODIRECT, value: "off"}
+            - {name: MINIO_API_DELETE_CLEANUP_INTERVAL, value: 10s}
           ports: [{name: s3, containerPort: 9000}]
           volumeMounts: [{name: data, mountPath: /data}]
           readinessProbe:
@@ -33,7 +34,7 @@ spec:
             timeoutSeconds: 10
             failureThreshold: 12
           resources:
-            requests: {cpu: "1", memory: 1Gi}
+            requests: {cpu: "1", memory: 512Mi}
             limits: {memory: 4Gi}
   volumeClaimTemplates:
     - metadata: {name: data}

@@ -17,7 +17,7 @@ spec:
           image: birdfuse-trainer
           args: [trainer, --work, /tmp/trainer]
           resources:
-            requests: {cpu: "2", memory: 4Gi}
+            requests: {cpu: "2", memory: 3Gi}
             limits: {memory: 16Gi}
 ---
 apiVersion: batch/v1

@@ -9,4 +9,4 @@ patches:
       {$patch: delete, apiVersion: v1, kind: Any, metadata: {name: any}}
   - target: {kind: Deployment, name: worker-fusion}
     patch: |
-      - {op: replace, path: /spec/template/spec/containers/0/resources/requests, value: {cpu: 800m, memory: 448Mi}}
+      - {op: replace, path: /spec/template/spec/containers/0/resources/requests, value: {cpu: 700m, memory: 256Mi}}

@@ -16,7 +16,7 @@ spec:
         - name: main
           image: birdfuse-worker
           resources:
-            requests: {cpu: 800m, memory: 320Mi}
+            requests: {cpu: 700m, memory: 192Mi}
             limits: {memory: 1Gi}
 ---
 apiVersion: keda.sh/v1alpha1

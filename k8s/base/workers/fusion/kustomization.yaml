@@ -15,4 +15,4 @@ patches:
       # It mostly waits for Serving, whose client brings TensorFlow into memory.
       - op: replace
         path: /spec/template/spec/containers/0/resources
-        value: {requests: {cpu: 200m, memory: 1Gi}, limits: {memory: 3Gi}}
+        value: {requests: {cpu: 100m, memory: 1Gi}, limits: {memory: 3Gi}}

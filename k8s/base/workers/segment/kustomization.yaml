@@ -11,4 +11,4 @@ patches:
   - target: {kind: Deployment}
     patch: |
       - {op: add, path: /spec/template/spec/containers/0/args, value: [worker, segment]}
-      - {op: replace, path: /spec/template/spec/containers/0/resources/requests/memory, value: 448Mi}
+      - {op: replace, path: /spec/template/spec/containers/0/resources/requests/memory, value: 256Mi}
