@@ -25,7 +25,7 @@ def export_onnx(networks: Networks, species: int, path: Path) -> None:
     import tf2onnx
 
     function, specs = _endpoints(networks.folded(), species)["serving_default"]
-    traced = tf.function(lambda *images: function(dict(zip(specs, images, strict=True))))
+    traced = tf.function(lambda *images: function(dict(zip(specs, images, strict=True))), autograph=False)
     logging.getLogger("tf2onnx").setLevel(logging.ERROR)
     tf2onnx.convert.from_function(traced, list(specs.values()), opset=ONNX_OPSET, output_path=str(path))
 
