@@ -90,7 +90,7 @@ def test_a_manifest_in_the_parent_groups_only_the_rows_under_data(make):
     labelled = read_labels([root / "train", root / "more"])
     assert groups(labelled.recordings) == [["a", "b", "d"], ["c"]]
     assert [recording.background_species for recording in labelled.recordings] == [("Pica pica",), (), (), ()]
-    assert f"3 by `group` in {root / 'manifest.csv'}; 1 with each recording as its own" in labelled.grouping
+    assert f"3 by `group` in {root.name}/manifest.csv; 1 with each recording as its own" in labelled.grouping
 
 
 def test_equal_ids_in_different_manifests_are_different_groups(make):

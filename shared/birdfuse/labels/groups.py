@@ -42,7 +42,9 @@ class Groups:
     def join_by_manifest(self, path: Path, row: Row) -> None:
         for column in ("group", "source_recording_id"):
             if row[column]:
-                self.join(path, (row.path.resolve(), column, fold(row[column])), f"by `{column}` in {row.path}")
+                # Models record the grouping and are shared, so it names no more of the user's disk than this.
+                place = f"{row.path.parent.name}/{row.path.name}"
+                self.join(path, (row.path.resolve(), column, fold(row[column])), f"by `{column}` in {place}")
                 return
 
     def settle(self, paths: Sequence[Path]) -> tuple[dict[Path, str], str]:
