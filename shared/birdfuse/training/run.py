@@ -87,7 +87,8 @@ def train(
         networks = Networks.build(recipe, channels, len(classes))
         if parent:
             inheritance.inherit(networks, classes, parent, taken)
-        curves = stages.fit_sfims(networks, list(dict.fromkeys(add_channels or networks.sfims)))
+        fitted = list(dict.fromkeys(add_channels or networks.sfims))
+        curves = stages.fit_sfims(networks, fitted, inherited=set(fitted) <= set(taken))
         curves += stages.fit_head(networks)
 
         named = {species.scientific_name: species for species in material.species}

@@ -24,6 +24,8 @@ from birdfuse.training.targets import PRESENT
 MAX_VALIDATION_WINDOWS = 1500
 DRAWN_AT_ONCE = 256
 HEAD_LEARNING_RATE = 0.001
+# At the full rate, SFIMs forget what they started with.
+INHERITED_RATE_SHARE = 0.2
 
 
 class Stages:
@@ -52,11 +54,14 @@ class Stages:
         rows = np.random.default_rng(seed).permutation(validation_rows[heard & (corpus.weights[validation_rows] > 0.5)])
         self.validation = plain_batch(corpus, rows[:MAX_VALIDATION_WINDOWS], plugins) if len(rows) else None
 
-    def fit_sfims(self, networks: Networks, names: Sequence[str]) -> list[Curve]:
+    def fit_sfims(self, networks: Networks, names: Sequence[str], *, inherited: bool = False) -> list[Curve]:
+        settings = self._recipe.fitting
+        if inherited:
+            settings = settings.model_copy(update={"learning_rate": INHERITED_RATE_SHARE * settings.learning_rate})
         inputs = networks.inputs(names)
         parts = {name: networks.sfims[name] for name in names}
         model = keras.Model(inputs, {name: parts[name](inputs[name]) for name in names})
-        fit = Fit("Fitting SFIMs", model, parts, self._loss, self._recipe.fitting, self._folder / "sfims.npz")
+        fit = Fit("Fitting SFIMs", model, parts, self._loss, settings, self._folder / "sfims.npz")
         return fit.run(self.feed, self.validation, self._observer)
 
     def fit_head(self, networks: Networks) -> list[Curve]:
