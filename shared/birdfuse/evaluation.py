@@ -10,7 +10,6 @@ from birdfuse.local import analyse
 from birdfuse.metrics import Outcomes
 from birdfuse.models import Model
 from birdfuse.models.manifest import Figures
-from birdfuse.results import printable
 from birdfuse.tabular import fold
 
 
@@ -36,12 +35,13 @@ def evaluate(model: str | Path | Model | None, data: str | Path | Iterable[str |
 def judge(model: Model, recordings: Sequence[LabelledRecording]) -> Evaluation:
     """A labelled species that the model does not know scores 0, so that no model gains by knowing fewer."""
     manifest = model.manifest
-    files = [(printable(str(recording.path)), recording.path) for recording in recordings]
+    files = [(str(recording.path), recording.path) for recording in recordings]
     results = list(analyse(files, model, [0.0] * len(manifest.species)))
     read = [index for index, result in enumerate(results) if result.status != "failed"]
     known = [species.scientific_name for species in manifest.species]
     labelled = {name for index in read for name in recordings[index].present_species}
-    unknown = sorted(name for name in labelled if fold(name) not in set(map(fold, known)))
+    known_keys = set(map(fold, known))
+    unknown = sorted(name for name in labelled if fold(name) not in known_keys)
     outcomes = Outcomes.collect(known + unknown, [recordings[i] for i in read], [results[i] for i in read])
 
     notes = [f"The model does not know these species, which score 0: {', '.join(unknown)}."] if unknown else []

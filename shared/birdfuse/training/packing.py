@@ -8,6 +8,7 @@ import numpy as np
 from birdfuse.models import Manifest, Model, OnnxRuntime
 from birdfuse.models.bundle import ONNX_FILES, SAVED_MODEL_FOLDER, WEIGHTS_FILE
 from birdfuse.models.history import FUSION, HISTORY_FILE, ChannelFigures, Curve, History
+from birdfuse.results.report import REPORT_FILE, write_training_report
 from birdfuse.training.export import export_onnx, export_saved_model, quantise
 from birdfuse.training.feeds import Feed
 from birdfuse.training.material import Material
@@ -15,7 +16,6 @@ from birdfuse.training.networks import Networks
 from birdfuse.training.observer import Observer
 from birdfuse.training.validation import validate
 
-REPORT_FILE = "report.html"
 CALIBRATION_BATCHES = 8
 CALIBRATION_PIXELS = 2**18
 MAX_INT8_ERROR = 0.15
@@ -47,8 +47,6 @@ def write_networks(folder: Path, networks: Networks, manifest: Manifest, feed: F
 def write_validation(
     model: Model, networks: Networks, material: Material, curves: Sequence[Curve], windows: int, observer: Observer
 ) -> None:
-    from birdfuse.results.report import write_training_report
-
     outcomes = validate(model, networks, [material.recordings[index] for index in material.validation], observer)
     threshold = outcomes[FUSION].best_threshold()
     figures = {name: each.figures(threshold) for name, each in outcomes.items()}

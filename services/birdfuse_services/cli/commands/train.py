@@ -31,7 +31,7 @@ def train(
 ) -> None:
     """Train a model on your own species. Run it again to resume after an interrupt."""
     from birdfuse import training
-    from birdfuse.training.packing import REPORT_FILE
+    from birdfuse.results.report import REPORT_FILE
     from birdfuse_services.cli.training_display import TerminalObserver, print_figures
 
     with TerminalObserver() as observer:
