@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from birdfuse_services.cli.main import main
+from birdfuse_services.fusion import finishing
 from birdfuse_services.jobs.ledger import Ledger
 from birdfuse_services.jobs.worker import Worker
 from birdfuse_services.jobs.workspace import Workspace
@@ -35,7 +36,7 @@ def hold(stage):
 
 
 def add_faults():
-    attempt, complete, plan_file = Worker._attempt, Ledger.complete, planning.plan_file
+    attempt, complete, plan_file, end_run = Worker._attempt, Ledger.complete, planning.plan_file, finishing.end_run
 
     def poisoned_attempt(self, task):
         if task.unit.kind == "shard" and (FAULTS / f"poison-{task.stage}").exists():
@@ -43,9 +44,16 @@ def add_faults():
             die_if_poisoned(task.stage, [span.file for span in spans])
         attempt(self, task)
 
+    def held_complete(self, task, *rest):
+        if task.stage != "finish":
+            hold(task.stage)
+        return complete(self, task, *rest)
+
     Worker._attempt = poisoned_attempt
     planning.plan_file = lambda file, *rest: die_if_poisoned("plan", [file]) or plan_file(file, *rest)
-    Ledger.complete = lambda self, task, *rest: hold(task.stage) or complete(self, task, *rest)
+    Ledger.complete = held_complete
+    # The last task reports by ending the run. Held after that, it has nothing to lose, and the reconciler drops it.
+    finishing.end_run = lambda *arguments, **named: hold("finish") or end_run(*arguments, **named)
 
 
 if __name__ == "__main__":
