@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from birdfuse.local.worker import keep_freed_memory
+from birdfuse.memory import keep_freed_memory
 from birdfuse.models import Channel
 from birdfuse.recipes import Recipe, load_recipe
 from birdfuse.spectrograms import create_plugin

@@ -2,7 +2,7 @@
 
 import uvicorn
 
-from birdfuse.local.worker import keep_freed_memory
+from birdfuse.memory import keep_freed_memory
 from birdfuse_services.api.app import create_app
 from birdfuse_services.jobs.backend import Backend
 from birdfuse_services.jobs.logs import start_logging

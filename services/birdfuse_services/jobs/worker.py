@@ -17,7 +17,7 @@ from redis import RedisError
 from threadpoolctl import threadpool_limits
 
 from birdfuse.errors import BirdfuseError
-from birdfuse.local.worker import keep_freed_memory
+from birdfuse.memory import keep_freed_memory
 from birdfuse_services.jobs import monitor
 from birdfuse_services.jobs.backend import OUTAGES, Backend
 from birdfuse_services.jobs.blame import blame, fail_job

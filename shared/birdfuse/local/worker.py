@@ -5,7 +5,6 @@ killed a worker.
 """
 
 import contextlib
-import ctypes
 import os
 import pickle
 import signal
@@ -19,9 +18,9 @@ from threadpoolctl import threadpool_limits
 
 from birdfuse.errors import BirdfuseError
 from birdfuse.local.tasks import Analyst, Reply, Task
+from birdfuse.memory import keep_freed_memory
 
 _START = "import sys; sys.path[:] = sys.argv[2:]; from birdfuse.local.worker import main; main(int(sys.argv[1]))"
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 class WorkerDiedError(Exception):
@@ -134,13 +133,6 @@ def _die_with(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.2)
     os._exit(1)
-
-
-def keep_freed_memory() -> None:
-    """glibc hands each large array back to the kernel, and every page of the next then faults in again."""
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        mallopt(_M_TRIM_THRESHOLD, 64 * 2**20)
-        mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
 
 
 def _send(message: object, pipe: IO[bytes]) -> None:
