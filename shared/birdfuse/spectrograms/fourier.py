@@ -11,6 +11,7 @@ from birdfuse.records import Floats
 from birdfuse.spectrograms.imaging import ImageParameters
 
 Taper = Literal["hann", "hamming"]
+RUN_BANDS = 24
 
 
 class FourierParameters(ImageParameters):
@@ -39,14 +40,20 @@ class FrameTransform:
         self.frame_samples, self._fft_size = frame_samples, fft_size
         self._taper = {"hann": np.hanning, "hamming": np.hamming}[taper](frame_samples + 1)[:-1].astype(np.float32)
         # Each bin's real and imaginary parts lie side by side, so the bank sums their squares as well.
-        self._bank = np.ascontiguousarray(np.repeat(bank.T, 2, axis=0)) * np.float32(fft_size**2)
+        weights = np.repeat(bank.T, 2, axis=0) * np.float32(fft_size**2)
+        # A bank is nearly all zeros, so each run of bands reads only the bins that it covers.
+        self._runs = []
+        for bands in np.array_split(weights, max(1, len(bank) // RUN_BANDS), axis=1):
+            used = np.flatnonzero(bands.any(axis=1))
+            bins = slice(used.min(initial=len(bands)), used.max(initial=0) + 1)
+            self._runs.append((bins, np.ascontiguousarray(bands[bins])))
 
     def __call__(self, frames: Floats) -> Floats:
         """Turn `[..., frames, frame_samples]` into `[..., frames, bands]`."""
         # Unless asked to normalise, which the bank undoes, NumPy works in float64.
         parts = np.fft.rfft(frames * self._taper, self._fft_size, norm="forward").view(np.float32)
-        power: Floats = np.square(parts, out=parts) @ self._bank
-        return power
+        np.square(parts, out=parts)
+        return np.concatenate([parts[..., bins] @ weights for bins, weights in self._runs], axis=-1)
 
 
 def cut_frames(sound: Floats, frame_samples: int, count: int, hop_samples: int | None = None) -> Floats:
