@@ -74,7 +74,7 @@ class JobCalls(Connection):
         started = time.monotonic()
         while (job := self.status(job_id)).state in ("open", "running"):
             on_poll(job)
-            pause_s = min(MAX_POLL_S, (time.monotonic() - started) / 20)
+            pause_s = min(MAX_POLL_S, (time.monotonic() - started) / 60)
             time.sleep(max(0.05, pause_s))
         return job
 
