@@ -15,6 +15,7 @@ QUICK_RECIPE = """
 [network]
 stem_width = 8
 stages = [[8, 0], [16, 1], [32, 1]]
+feature_width = 48
 
 [fitting]
 batch_size = 32
@@ -22,6 +23,7 @@ learning_rate = 0.01
 epochs = 4
 epoch_windows = 2400
 head_epochs = 1
+final_epochs = 0
 validation_share = 0.25
 from_starter = false
 """

@@ -16,7 +16,6 @@ Flags = NDArray[np.bool_]
 
 UNTUNED_THRESHOLD = 0.6
 THRESHOLDS = np.arange(30, 96) / 100
-MIDDLE_THRESHOLD = 0.5
 WANTED_RECALL = 0.85
 
 
@@ -61,17 +60,17 @@ class Outcomes(NamedTuple):
             species=species,
         )
 
-    def best_threshold(self) -> float:
-        """Return the threshold with the best F1, lowered towards `MIDDLE_THRESHOLD` if it misses too many species."""
+    def best_threshold(self, untuned: float = UNTUNED_THRESHOLD) -> float:
+        """Return the threshold with the best F1, lowered towards `UNTUNED_THRESHOLD` if it misses too many species."""
         if not self.present.any() or not self.absent.any():
-            return UNTUNED_THRESHOLD
+            return untuned
         found = (self.confidences[self.present][:, None] >= THRESHOLDS).sum(axis=0)
         false = (self.confidences[self.absent][:, None] >= THRESHOLDS).sum(axis=0)
         f1 = 2 * found / (found + false + self.present.sum())
         # A few dozen recordings cannot tell close values of F1 apart.
         near_best = THRESHOLDS[f1 >= 0.98 * f1.max()]
-        # A false detection can be reviewed away; a missed bird is gone.
-        sensitive = THRESHOLDS[found >= WANTED_RECALL * self.present.sum()].max(initial=MIDDLE_THRESHOLD)
+        # A false detection can be reviewed away; a missed bird is gone. Lower still, unknown birds pass as known.
+        sensitive = THRESHOLDS[found >= WANTED_RECALL * self.present.sum()].max(initial=UNTUNED_THRESHOLD)
         return float(min(near_best[len(near_best) // 2], sensitive))
 
     def confusion(self, threshold: float) -> list[list[int]]:

@@ -63,7 +63,7 @@ def test_the_threshold_falls_between_right_and_wrong():
     assert outcomes((NOISE, 0.1, 0.1)).best_threshold() == UNTUNED_THRESHOLD
 
 
-@pytest.mark.parametrize(("faint", "expected"), [(0.65, 0.65), (0.35, 0.5)])
-def test_the_threshold_gives_up_precision_for_recall_but_only_down_to_a_half(faint, expected):
+@pytest.mark.parametrize(("faint", "expected"), [(0.65, 0.65), (0.35, 0.6)])
+def test_the_threshold_gives_up_precision_for_recall_but_only_down_to_the_untuned_one(faint, expected):
     rows = [(A, 0.9, 0)] * 7 + [(A, faint, 0)] * 3 + [(NOISE, 0.7, 0)] * 20
     assert outcomes(*rows).best_threshold() == expected

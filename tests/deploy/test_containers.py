@@ -47,7 +47,7 @@ def test_the_compose_file_passes_the_smoke_script_and_trains(images, secrets_fil
         rehearsal.stop("sync")
         synthetic.write_training_set(tmp_path / "songs", recordings=2)
         recipe = load_recipe(quick_recipe)
-        fitting = recipe.fitting.model_copy(update={"epochs": 1, "epoch_windows": 64})
+        fitting = recipe.fitting.model_copy(update={"epochs": 1, "final_epochs": 0, "epoch_windows": 64})
         recipe = recipe.model_copy(update={"fitting": fitting, "channels": recipe.channels[:1]})
         client.upload_dataset("songs", tmp_path / "songs")
         started = client.start_training(TrainingRequest(model="birds", data=["songs"], recipe=recipe))

@@ -92,4 +92,4 @@ def test_the_hold_out_is_whole_unseen_outings_and_leaves_every_species_its_half(
         assert all(group <= held or group.isdisjoint(held) for group in groups.values())
         assert len(everything & held) <= len(everything) / 2
         possible = any(group.isdisjoint(learned) and len(group) <= len(everything) / 2 for group in groups.values())
-        assert bool(everything & held) == (possible and name != "c")
+        assert bool(everything & held) == possible

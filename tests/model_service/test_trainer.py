@@ -41,7 +41,7 @@ def test_a_run_outlives_its_trainers_and_replaces_a_worse_version(
     client.publish_model("parent", synthetic_model)
     client.upload_dataset("songs", tmp_path / "songs")
     recipe = load_recipe(quick_recipe)
-    recipe = recipe.model_copy(update={"fitting": recipe.fitting.model_copy(update={"epochs": 1})})
+    recipe = recipe.model_copy(update={"fitting": recipe.fitting.model_copy(update={"epochs": 1, "final_epochs": 1})})
     client.start_training(TrainingRequest(id="run", model="birds", data=["songs"], recipe=recipe, start_from="parent"))
 
     def start_trainer(name):

@@ -1,5 +1,6 @@
 """What training takes from labels: targets, the split, sampling and augmentation."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from birdfuse.recipes import load_recipe
 from birdfuse.spectrograms import create_plugin
 from birdfuse.training.augmentation import Augmenter
 from birdfuse.training.corpus import Corpus
-from birdfuse.training.feeds import BalancedFeed
+from birdfuse.training.feeds import BalancedFeed, plain_batch
 from birdfuse.training.harvest import clip_samples, harvest
 from birdfuse.training.observer import SilentObserver
 from birdfuse.training.sampling import balanced_samplers
@@ -78,6 +79,20 @@ def test_pauses_in_a_long_event_are_not_examples(tmp_path):
     assert clips.targets.tolist() == [[1, 0, 0, 0]]
 
 
+@pytest.mark.parametrize(
+    ("labels", "expected"),
+    [({"species": ["A"]}, 1), ({"events": [event(2.95, 3.15, "A"), event(4.95, 5.15, "A")]}, 2)],
+    ids=["the whole file", "each call"],
+)
+def test_only_a_close_label_makes_an_example_of_a_faint_sound(tmp_path, labels, expected):
+    sound = np.random.default_rng(0).normal(0, 0.01, 240_000)
+    for start, gain in (72_000, 0.008), (120_000, 0.3):
+        sound[start : start + 2400] += gain * np.sin(np.arange(2400))
+    soundfile.write(tmp_path / "a.wav", sound, 24_000)
+    clips, _ = harvest(LabelledRecording(path=tmp_path / "a.wav", group="", **labels), CLASSES, RECIPE, 0)
+    assert ((clips.targets[:, 0] == 1) & (clips.strengths_db > 0)).sum() == expected
+
+
 @given(
     st.lists(st.tuples(st.sampled_from("ABC"), st.integers(0, 12), st.integers(0, 40)), min_size=1), st.integers(0, 9)
 )
@@ -106,7 +121,8 @@ def corpus():
     rows = [[1, -1, 0, 0]] * 1000 + [[0, 1, 0, 0]] * 10 + [[0, 0, 0, 1]] * 10 + [[0, -1, -1, -1]] * 5
     tone = (30_000 * np.sin(2 * np.pi * np.arange(clip_samples(RECIPE)) / 8)).astype(np.int16)
     recordings = np.repeat([0, 1, 2, 3], [1000, 10, 10, 5])
-    return Corpus(CLASSES, np.tile(tone, (len(rows), 1)), np.array(rows, np.int8), np.ones(len(rows), "f"), recordings)
+    sound, weights, timed = np.tile(tone, (len(rows), 1)), np.ones(len(rows), "f"), np.zeros(len(rows), bool)
+    return Corpus(CLASSES, sound, np.array(rows, np.int8), weights, recordings, timed)
 
 
 def test_a_rare_species_is_drawn_as_often_as_a_common_one(corpus):
@@ -122,10 +138,29 @@ def test_a_rare_species_is_drawn_as_often_as_a_common_one(corpus):
 def test_augmentation_moves_pitch_within_its_bounds_and_a_strangers_far_beyond(corpus):
     rng = np.random.default_rng(0)
     augmenter, strangers = Augmenter(RECIPE, RECIPE.augmentation, rng), np.arange(200) >= 100
-    sound = augmenter.sound(augmenter.spectra(corpus.sound[:200], rng, strangers), rng)
+    sound = augmenter.sound(augmenter.spectra(corpus.sound[:200], rng, strangers=strangers), rng)
     changes = np.abs(np.abs(np.fft.rfft(sound)).argmax(axis=1) / 0.3 / 3000 - 1)
     assert 0.7 * RECIPE.augmentation.speed_change < changes[:100].max() < RECIPE.augmentation.speed_change + 0.015
     assert changes[100:].min() > 0.2
+
+
+def test_clips_with_timed_labels_are_changed_less(corpus):
+    def rows_off_pitch(timed):
+        clips = replace(corpus, timed=np.full(len(corpus.sound), timed))
+        feed = BalancedFeed(clips, np.arange(1000), RECIPE, [plugin], 0)
+        rows = np.concatenate([feed.batch(0, step).inputs["mel"].mean(axis=(2, 3)) for step in range(8)])
+        return np.abs(rows.argmax(axis=1) - tone_row).mean()
+
+    plugin = create_plugin("mel", {}, 24_000, 7200)
+    tone_row = plain_batch(corpus, np.arange(1), [plugin]).inputs["mel"].mean(axis=(2, 3)).argmax()
+    assert 0 < rows_off_pitch(timed=True) < rows_off_pitch(timed=False) / 2
+
+
+def test_one_other_species_is_drawn_no_more_often_than_a_reported_one(corpus):
+    targets = np.eye(4, dtype=np.int8)[corpus.recordings]
+    examples, _ = balanced_samplers(replace(corpus, targets=targets), np.arange(1025))
+    first, second, other, _ = np.bincount(corpus.recordings[examples.draw(20_000, np.random.default_rng(0))])
+    assert other == pytest.approx((first + second) / 2, rel=0.05)
 
 
 def test_batches_repeat_exactly_and_leave_the_corpus_alone(corpus):

@@ -12,14 +12,16 @@ from birdfuse.errors import DataError
 from birdfuse.labels import content_hash
 from birdfuse.models.history import History
 from birdfuse.recipes import load_recipe
+from birdfuse.training import run
 from birdfuse.training.networks import Networks
+from birdfuse.training.stages import Stages
 from birdfuse.training.work import work_folder
 from birdfuse_services.cli.main import app
 
 TINY = """
 channels = [{ plugin = "mel", parameters = { height = 32, width = 16 } }]
 network = { stem_width = 8, stages = [[8, 0], [16, 1]] }
-fitting = { epochs = 3, epoch_windows = 256, head_epochs = 1, from_starter = false }
+fitting = { epochs = 3, epoch_windows = 256, head_epochs = 1, final_epochs = 2, from_starter = false }
 """
 
 
@@ -33,9 +35,9 @@ class Listener:
         self.notes += message + "\n"
 
     def progress(self, stage, done, total):
-        if stage == "Fitting SFIMs":
-            self.steps.append(done)
-            if done == self.interrupt_at:
+        if stage in ("Fitting SFIMs", "Fitting on every recording"):
+            self.steps.append((stage, done))
+            if (stage, done) == self.interrupt_at:
                 raise KeyboardInterrupt
 
 
@@ -107,14 +109,53 @@ def test_a_species_with_no_sound_is_named_and_nothing_is_left_behind(synthetic_d
 def test_an_interrupted_run_resumes_to_the_same_weights(synthetic_data, tmp_path):
     recipe, listener = write_recipe(tmp_path, TINY), Listener()
     straight = birdfuse.train(synthetic_data, tmp_path / "straight", recipe=recipe)
-    with pytest.raises(KeyboardInterrupt):
-        birdfuse.train(synthetic_data, tmp_path / "resumed", recipe=recipe, observer=Listener(interrupt_at=6))
+    listeners = [Listener(("Fitting SFIMs", 6)), Listener(("Fitting on every recording", 6))]
+    for interrupting in listeners:
+        with pytest.raises(KeyboardInterrupt):
+            birdfuse.train(synthetic_data, tmp_path / "resumed", recipe=recipe, observer=interrupting)
     assert not (tmp_path / "resumed").exists()
     resumed = birdfuse.train(synthetic_data, tmp_path / "resumed", recipe=recipe, observer=listener)
-    assert listener.steps == list(range(5, 13))
+    assert listeners[1].steps[0] == ("Fitting SFIMs", 5)
+    assert listener.steps == [("Fitting on every recording", step) for step in range(5, 9)]
+    assert resumed.manifest.validation == straight.manifest.validation
     for pair in zip(*(Networks.load(model).whole().get_weights() for model in (straight, resumed)), strict=True):
         np.testing.assert_allclose(*pair, atol=1e-5)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["recipe.toml", "resumed", "straight"]
+
+
+def test_validation_recordings_are_learned_only_once_judged_and_held_out_ones_never(
+    synthetic_data, tmp_path, monkeypatch
+):
+    events, fit_final, validate = [], Stages.fit_final, run.validate
+    paths = sorted(synthetic_data.rglob("*.wav"))
+
+    def watched_validate(manifest, networks, plugins, recordings, observer):
+        events.append({recording.path for recording in recordings})
+        return validate(manifest, networks, plugins, recordings, observer)
+
+    def watched_fit_final(self, networks, names, rows, **options):
+        events.append(len(set(self._corpus.recordings[rows])))
+        fit_final(self, networks, names, rows, **options)
+
+    monkeypatch.setattr(run, "validate", watched_validate)
+    monkeypatch.setattr(Stages, "fit_final", watched_fit_final)
+    recipe = write_recipe(tmp_path, TINY)
+    model = birdfuse.train(synthetic_data, tmp_path / "model", recipe=recipe, hold_out={content_hash(paths[0])})
+    judged, learned = events
+    assert paths[0] in judged
+    assert model.manifest.validation.recordings == len(judged) == len(paths) - history(model).training_recordings > 1
+    assert learned == len(paths) - 1
+    assert set(model.manifest.trained_on) == set(map(content_hash, paths[1:]))
+
+
+def test_a_model_with_nothing_new_to_validate_on_keeps_its_parents_threshold(synthetic_model, synthetic_data, tmp_path):
+    parent = birdfuse.Model.load(shutil.copytree(synthetic_model, tmp_path / "parent"))
+    heard = tuple(map(content_hash, synthetic_data.rglob("*.wav")))
+    recipe = parent.manifest.recipe
+    recipe = recipe.model_copy(update={"fitting": recipe.fitting.model_copy(update={"epochs": 1, "epoch_windows": 64})})
+    birdfuse.Model.seal(parent.folder, parent.manifest.model_copy(update={"trained_on": heard, "threshold": 0.77}))
+    manifest = birdfuse.train(synthetic_data, tmp_path / "child", recipe=recipe, start_from=parent.folder).manifest
+    assert (manifest.validation.recordings, manifest.threshold) == (0, 0.77)
 
 
 def test_timed_events_train_from_the_starter_with_its_licence_and_no_noise(tmp_path):
@@ -126,7 +167,7 @@ def test_timed_events_train_from_the_starter_with_its_licence_and_no_noise(tmp_p
         rows += [f"{number}.wav,{start_s},{start_s + 1},{'ABC'[index]}" for start_s, index in calls]
     (tmp_path / "data" / "8.wav").write_text("no audio")
     (tmp_path / "data" / "labels.csv").write_text("\n".join(rows))
-    recipe, listener = write_recipe(tmp_path, "fitting = { epochs = 5, head_epochs = 1 }"), Listener()
+    recipe, listener = write_recipe(tmp_path, "fitting = { epochs = 4, head_epochs = 1, final_epochs = 1 }"), Listener()
     manifest = birdfuse.train(tmp_path / "data", tmp_path / "model", recipe=recipe, observer=listener).manifest
     starter = birdfuse.Model.load().manifest
     assert manifest.licence == starter.licence

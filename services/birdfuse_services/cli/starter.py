@@ -13,7 +13,7 @@ from birdfuse.training import train
 from birdfuse_services.cli.training_display import TerminalObserver
 
 LICENCE = "CC BY-NC-SA 4.0 (non-commercial use only)"
-EPOCHS = 80
+EPOCHS = {"epochs": 64, "final_epochs": 18}
 WORK = Path("build/starter")
 # These licences do not allow a derived work under ours.
 REFUSED_LICENCES = ("/by-nc-nd/", "/by-nd/", "/by-sa/")
@@ -34,8 +34,9 @@ licence and source.
 
 ## Validation
 
-On {figures.recordings} recordings, from outings that it did not train on: MAP {figures.map:.2f} and
+On {figures.recordings} recordings, from outings that it had not yet learned: MAP {figures.map:.2f} and
 cmAP {figures.cmap:.2f}. They include other birds and noise, and they set its threshold, {threshold:g}.
+Its last epochs then learned them too.
 `report.html` has the details. Figures on the test recordings are in birdfuse's `docs/benchmarks.md`.
 
 | Species | Recordings | Average precision | Recall |
@@ -92,7 +93,7 @@ def model_card(manifest: Manifest) -> str:
 def main(data: Path) -> None:
     rows = [row for name in ("puerto-rico", "other-birds", "noise") for row in link_allowed(data / name, WORK / name)]
     recipe = load_recipe()
-    recipe = recipe.model_copy(update={"fitting": recipe.fitting.model_copy(update={"epochs": EPOCHS})})
+    recipe = recipe.model_copy(update={"fitting": recipe.fitting.model_copy(update=EPOCHS)})
     shutil.rmtree(WORK / "model", ignore_errors=True)
     with TerminalObserver() as observer:
         model = train(

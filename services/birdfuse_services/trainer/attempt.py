@@ -120,14 +120,13 @@ class Attempt:
         return out
 
     def _hold_out(self, recordings: gate.Hashed, parent: Model | None) -> set[str]:
-        try:
-            current = self._registry.manifest(self._registry.resolve(self._request.model))
-        except NotFoundError:
-            return set()
         recipe = self._request.recipe or "default"
         from_starter = (load_recipe(recipe) if isinstance(recipe, str) else recipe).fitting.from_starter
         ancestor = parent or (Model.load() if from_starter and not self._request.from_scratch else None)
-        return gate.choose_hold_out(recordings, current, *([ancestor.manifest] if ancestor else []))
+        manifests = [ancestor.manifest] if ancestor else []
+        with contextlib.suppress(NotFoundError):  # A first version has no current one.
+            manifests.append(self._registry.manifest(self._registry.resolve(self._request.model)))
+        return gate.choose_hold_out(recordings, *manifests)
 
     def _publish(self, folder: Path) -> ModelVersion:
         self._report(message="publishing")  # A cancelled or replaced attempt stops here.

@@ -30,14 +30,13 @@ def unseen_groups(recordings: Hashed, *manifests: Manifest) -> list[Hashed]:
     return sorted(unseen, key=lambda group: min(content_hash for _, content_hash in group))
 
 
-def choose_hold_out(recordings: Hashed, current: Manifest, *ancestors: Manifest) -> set[str]:
-    """Hashes to keep out of training, so that each of the current model's species can be compared afterwards."""
-    known = {fold(species.scientific_name) for species in current.species}
+def choose_hold_out(recordings: Hashed, *manifests: Manifest) -> set[str]:
+    """Hashes to keep out of training, so that this version and the next can be compared on every species."""
     totals, held = _count_species(recordings), Counter[str]()
     hashes: set[str] = set()
-    for group in unseen_groups(recordings, current, *ancestors):
+    for group in unseen_groups(recordings, *manifests):
         counts = _count_species(group)
-        needed = any(held[name] < HELD_OUT_SHARE * totals[name] for name in known.intersection(counts))
+        needed = any(held[name] < HELD_OUT_SHARE * totals[name] for name in counts)
         if needed and all(held[name] + count <= totals[name] / 2 for name, count in counts.items()):
             held += counts
             hashes.update(content_hash for _, content_hash in group)

@@ -24,6 +24,8 @@ class Network(Record):
     stem_stride: int = Field(ge=1, le=4)
     stages: tuple[tuple[Width, Annotated[int, Field(ge=0, le=16)]], ...] = Field(min_length=1, max_length=8)
     """The width and number of blocks of each stage."""
+    feature_width: Width | None = None
+    """A last 1 x 1 convolution widens the features to this, so that one dense layer can tell many species apart."""
     row_bias: bool
     """Learn an offset per image row, so that pitch survives global pooling."""
 
@@ -44,6 +46,8 @@ class Fitting(Record):
     """A shuffled epoch is one pass; a balanced one is `epoch_windows`, or less for small sets."""
     epoch_windows: PositiveInt
     head_epochs: PositiveInt
+    final_epochs: int = Field(ge=0)
+    """After validation, the SFIMs go on for this long with the validation recordings among the rest."""
     patience_epochs: PositiveInt | None = None
     """Stop when validation has not improved for this long, and keep the best weights."""
     validation_share: float = Field(gt=0, le=0.5)
@@ -59,6 +63,8 @@ class Augmentation(Record):
     mixup_share: Share
     echo_share: Share
     stranger_share: Share
+    timed_strength: Share
+    """Clips with timed labels get this share of each amount above, but all of the jitter."""
     label_smoothing: Share
 
 

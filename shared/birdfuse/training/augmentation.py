@@ -34,12 +34,21 @@ class Augmenter:
         tails *= 10 ** rng.uniform(-0.8, 0.2, (ECHOES, 1)) / np.linalg.norm(tails, axis=1, keepdims=True)
         self._echoes = (1 + scipy.fft.rfft(tails)).astype(np.complex64)
 
-    def spectra(self, clips: Windows, rng: np.random.Generator, strangers: NDArray[np.bool_] | None = None) -> Spectra:
-        """Shift, speed up or down, colour and echo each clip. Strangers change so much that they are another bird."""
+    def spectra(
+        self,
+        clips: Windows,
+        rng: np.random.Generator,
+        strengths: NDArray[np.float64] | float = 1.0,
+        strangers: NDArray[np.bool_] | None = None,
+    ) -> Spectra:
+        """Shift each clip, then speed it up or down, colour it and echo it, by its share of the recipe's amounts.
+
+        Strangers change so much that they are another bird.
+        """
         settings = self.settings
         # Clips share a few speeds, since an FFT of many rows at once is several times cheaper.
-        speeds = 1 + settings.speed_change * rng.uniform(-1, 1, 1 + len(clips) // CLIPS_PER_SPEED)
-        speeds = speeds[np.arange(len(clips)) % len(speeds)]
+        changes = settings.speed_change * rng.uniform(-1, 1, 1 + len(clips) // CLIPS_PER_SPEED)
+        speeds = 1 + strengths * changes[np.arange(len(clips)) % len(changes)]
         if strangers is not None:
             speeds[strangers] = rng.uniform(*rng.choice(STRANGER_SPEEDS))
         shifts = np.rint(settings.jitter_s * self._rate_hz * rng.uniform(-1, 1, len(clips))).astype(int)
@@ -51,16 +60,16 @@ class Augmenter:
             stretches = sliding_window_view(clips, length, axis=1)[rows, np.clip(spare // 2 + shifts[rows], 0, spare)]
             stretched = scipy.fft.rfft(stretches.astype(np.float32))[:, : spectra.shape[1]]
             spectra[rows, : stretched.shape[1]] = stretched
-        depths = rng.uniform(-1, 1, (len(clips), EQUALISER_TERMS)) * (settings.equaliser_db * np.log(10) / 20)
+        depths = strengths * rng.uniform(-1, 1, (EQUALISER_TERMS, len(clips))) * settings.equaliser_db * np.log(10) / 20
         parts = spectra.view(np.float32)
-        parts *= np.exp(depths.astype(np.float32) @ self._curves)
-        echoed = rng.random(len(clips)) < settings.echo_share
+        parts *= np.exp(depths.T.astype(np.float32) @ self._curves)
+        echoed = rng.random(len(clips)) < strengths * settings.echo_share
         spectra[echoed] *= self._echoes[rng.integers(ECHOES, size=echoed.sum())]
         parts *= 1 / (np.sqrt(np.vecdot(parts, parts))[:, None] + np.float32(1e-9))
         return spectra
 
-    def second_birds(self, clips: Windows, rng: np.random.Generator) -> Spectra:
-        return _quieter(self.spectra(clips, rng), rng.uniform(-3, 9, len(clips)))
+    def second_birds(self, clips: Windows, rng: np.random.Generator, strengths: NDArray[np.float64]) -> Spectra:
+        return _quieter(self.spectra(clips, rng, strengths), rng.uniform(-3, 9, len(clips)))
 
     def noise(self, clips: Windows, rng: np.random.Generator) -> Spectra:
         return _quieter(self.spectra(clips, rng), rng.uniform(self.settings.lowest_snr_db, HIGHEST_SNR_DB, len(clips)))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from birdfuse.atomic import staged
 from birdfuse.errors import DataError
@@ -27,6 +28,8 @@ class Corpus:
     weights: Floats
     recordings: Integers
     """For each clip, an index into the recordings that were harvested."""
+    timed: NDArray[np.bool_]
+    """For each clip, whether its recording is labelled by timed events."""
 
     @classmethod
     def build(
@@ -40,7 +43,11 @@ class Corpus:
         with np.load(folder / "labels.npz") as labels:
             shape = len(labels["weights"]), clip_samples(recipe)
             sound = np.asarray(np.memmap(folder / "sound.int16", np.int16, "r", shape=shape))
-            return cls(classes, sound, labels["targets"], labels["weights"], labels["recordings"])
+            timed = np.array([bool(recording.events) for recording in recordings])[labels["recordings"]]
+            return cls(classes, sound, labels["targets"], labels["weights"], labels["recordings"], timed)
+
+    def rows_of(self, recordings: Sequence[int]) -> Integers:
+        return np.flatnonzero(np.isin(self.recordings, recordings))
 
     def windows(self, rows: Integers, window_samples: int) -> Floats:
         """Return these clips' windows as they were recorded."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from birdfuse.pipeline import draw
 from birdfuse.recipes import Recipe
+from birdfuse.recipes.records import Augmentation
 from birdfuse.records import Floats, Integers, Windows
 from birdfuse.segmentation import to_windows
 from birdfuse.spectrograms import Spectrogram
@@ -21,7 +22,7 @@ from birdfuse.training.targets import ABSENT, PRESENT, UNKNOWN, Targets
 MADE_NOISE_CLIPS = 600
 MADE_NOISE_SHARE = 0.04
 # A small set is soon learned by heart, so an epoch holds each clip about this often at most.
-MAX_REPEATS_PER_EPOCH = 4
+MAX_REPEATS_PER_EPOCH = 6
 
 
 class Batch(NamedTuple):
@@ -80,21 +81,25 @@ class BalancedFeed:
 
     def _augmented(self, augmenter: Augmenter, rows: Integers, rng: np.random.Generator) -> tuple[Floats, Targets]:
         settings, corpus = augmenter.settings, self._corpus
-        made, strangers, paired, noisy = rng.random((4, len(rows))) < np.array(
+        strengths = self._strengths(settings, rows)
+        made, strangers, paired, noisy = rng.random((4, len(rows))) < strengths * np.array(
             [[MADE_NOISE_SHARE], [settings.stranger_share], [settings.mixup_share], [settings.noise_share]]
         )
         clips, targets = corpus.sound[rows], corpus.targets[rows]
         clips[made] = rng.choice(self._made_noise, int(made.sum()))
         targets[made | strangers] = ABSENT
-        spectra = augmenter.spectra(clips, rng, strangers)
+        spectra = augmenter.spectra(clips, rng, strengths, strangers)
 
         partners = self._examples.draw(int(paired.sum()), rng)
-        spectra[paired] += augmenter.second_birds(corpus.sound[partners], rng)
+        spectra[paired] += augmenter.second_birds(corpus.sound[partners], rng, self._strengths(settings, partners))
         pairs = np.stack([targets[paired], corpus.targets[partners]])
         targets[paired] = np.where(pairs.max(axis=0) == PRESENT, PRESENT, np.where(pairs.min(axis=0), UNKNOWN, ABSENT))
 
         spectra[noisy] += augmenter.noise(self._noise_clips(int(noisy.sum()), rng), rng)
         return augmenter.sound(spectra, rng), corpus.classes.mark_background(targets)
+
+    def _strengths(self, settings: Augmentation, rows: Integers) -> NDArray[np.float64]:
+        return np.where(self._corpus.timed[rows], settings.timed_strength, 1.0)
 
     def _noise_clips(self, count: int, rng: np.random.Generator) -> Windows:
         recorded = rng.binomial(count, 0.8) if len(self._background.rows) else 0

@@ -12,7 +12,7 @@ from birdfuse.labels.records import LabelledRecording
 from birdfuse.pipeline.passages import read_passages, survey_peak_energy
 from birdfuse.recipes import Recipe
 from birdfuse.records import Floats, Integers, Windows
-from birdfuse.segmentation import Passage, to_windows
+from birdfuse.segmentation import NoiseFloorSegmenter, Passage, Picks, to_windows
 from birdfuse.training.targets import PRESENT, UNKNOWN, Classes, Targets, label_windows
 
 MAX_CLIPS = 6000
@@ -21,6 +21,9 @@ QUIET_CLIPS_PER_BLOCK = 3
 # The bird that a file is named for is usually its loudest: a window this far under the loudest counts half.
 HALF_WEIGHT_DB = 14
 LEAST_WEIGHT = 0.03
+CLEAR_DB = 10
+"""Above the noise floor. Steady noise never peaks this high."""
+LONG_EVENT_S = 1.5
 
 
 class Clips(NamedTuple):
@@ -94,7 +97,7 @@ def _harvest_passage(
     rng: np.random.Generator,
 ) -> Clips:
     size = recipe.window_samples
-    picks = recipe.segmenter.pick(passage, size, peak_energy)
+    picks = _without_doubtful(recipe.segmenter.pick(passage, size, peak_energy), recording, recipe)
     extras = [missed := _missed_events(passage, picks.starts, recording, size)]
     if recipe.fitting.loss == "sigmoid":
         grid = passage.inside(np.arange(passage.start, passage.stop, size), size)
@@ -112,6 +115,19 @@ def _harvest_passage(
         axis=1
     )
     return clips.take(np.flatnonzero(teaches.any(axis=1) & sound.any(axis=1) & ~pauses))
+
+
+def _without_doubtful(picks: Picks, recording: LabelledRecording, recipe: Recipe) -> Picks:
+    """Under a label that spans pauses, on a whole file or a long event, a faint sound is as likely to be noise."""
+    if not isinstance(recipe.segmenter, NoiseFloorSegmenter):
+        return picks
+    middles_s = picks.starts / recipe.rate_hz + recipe.window_s / 2
+    spanned = np.full(len(middles_s), bool(recording.species and not recording.events))
+    for event in recording.events:
+        if event.present and event.end_s - event.start_s > LONG_EVENT_S:
+            spanned |= (event.start_s <= middles_s) & (middles_s <= event.end_s)
+    kept = ~spanned | (recipe.segmenter.threshold_db + picks.strengths_db > CLEAR_DB)
+    return Picks(picks.starts[kept], picks.strengths_db[kept])
 
 
 def _missed_events(passage: Passage, picked: Integers, recording: LabelledRecording, size: int) -> Integers:

@@ -16,7 +16,7 @@ from birdfuse.species import Species
 from birdfuse.tabular import fold
 from birdfuse.training.corpus import Corpus
 from birdfuse.training.observer import Observer
-from birdfuse.training.splitting import split
+from birdfuse.training.splitting import held_out_recordings, split
 from birdfuse.training.targets import PRESENT
 
 THIN_GROUPS = 3
@@ -33,6 +33,8 @@ class Material:
     training: Sequence[int]
     validation: Sequence[int]
     """With `training`: indices into `recordings`."""
+    final: Sequence[int]
+    """Those to validate on that may be learned afterwards: all but the ones that the caller holds out."""
 
     @classmethod
     def gather(
@@ -65,19 +67,24 @@ class Material:
         if not recordings:
             raise DataError(f"{', '.join(map(str, data))}: no recording can be read")
         hashes = [content_hash(recording.path) for recording in recordings]
-        sides = split(recordings, hashes, share=validation_share, seed=seed, inherited=inherited, hold_out=hold_out)
+        training, validation = split(
+            recordings, hashes, share=validation_share, seed=seed, inherited=inherited, hold_out=hold_out
+        )
+        held_out = held_out_recordings(recordings, hashes, hold_out)
+        final = [index for index in validation if index not in held_out]
         named = {fold(species.scientific_name) for species in own.species}
         hidden = sorted({name for each in recordings for name in each.present_species if fold(name) not in named})
         denied = {event.scientific_name or "" for each in recordings for event in each.events if not event.present}
         if idle := sorted(name for name in denied - {*hidden} if fold(name) not in named):
             observer.note(f"These have only wrong verdicts and no examples, so they are left out: {', '.join(idle)}.")
-        return cls(recordings, hashes, own.species, hidden, own.grouping, *sides)
+        return cls(recordings, hashes, own.species, hidden, own.grouping, training, validation, final)
 
     @property
     def digest(self) -> str:
         """Changes with any recording, label or side, but not with where the files lie."""
         labels = [recording.model_dump_json(exclude={"path"}) for recording in self.recordings]
-        return hashlib.sha256(repr((labels, self.hashes, self.training, self.validation)).encode()).hexdigest()
+        sides = self.training, self.validation, self.final
+        return hashlib.sha256(repr((labels, self.hashes, sides)).encode()).hexdigest()
 
     def thin_species(self, corpus: Corpus) -> dict[str, str]:
         """Say why each thin species is thin. Raises `DataError` for one with nothing at all to train on."""

@@ -54,7 +54,7 @@ class Networks:
     @classmethod
     def build(cls, recipe: Recipe, channels: Sequence[Channel], classes: int, *, folded: bool = False) -> "Networks":
         sfims = {channel.plugin: build_sfim(channel, recipe, classes, folded=folded) for channel in channels}
-        return cls(recipe, channels, sfims, _build_head(list(sfims), recipe, classes))
+        return cls(recipe, channels, sfims, _build_head(sfims, recipe, classes))
 
     @classmethod
     def load(cls, model: Model) -> "Networks":
@@ -136,13 +136,17 @@ def _trunk(features: Tensor, network: Network, folded: bool) -> Tensor:
             if stride > 1 or features.shape[-1] != width:
                 features = convolve(features, f"{name}_shortcut", width, 1, stride)
             features = layers.ReLU(name=name)(layers.Add()([features, inner]))
+    if network.feature_width:
+        features = layers.ReLU()(convolve(features, "widen", network.feature_width, 1, 1))
     return features
 
 
-def _build_head(names: Sequence[str], recipe: Recipe, classes: int) -> Any:
+def _build_head(sfims: Mapping[str, Any], recipe: Recipe, classes: int) -> Any:
     on_results, sigmoid = recipe.fusion.mode == "re-fuse", recipe.fitting.loss == "sigmoid"
-    widths = [recipe.network.stem_width, *(width for width, blocks in recipe.network.stages if blocks)]
-    inputs = {name: keras.Input((classes if on_results else widths[-1],), name=name) for name in names}
+    widths = {
+        name: classes if on_results else sfim.get_layer("features").output.shape[1] for name, sfim in sfims.items()
+    }
+    inputs = {name: keras.Input((width,), name=name) for name, width in widths.items()}
     vectors = [layers.Softmax()(each) if on_results and not sigmoid else each for each in inputs.values()]
     fused = WeightedSum(name="weighted_sum")(vectors)
     if on_results and sigmoid:

@@ -1,10 +1,11 @@
 """Writes a fitted model's folder: its networks, its validation and its report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from birdfuse.metrics import Outcomes
 from birdfuse.models import Manifest, Model, OnnxRuntime
 from birdfuse.models.bundle import ONNX_FILES, SAVED_MODEL_FOLDER, WEIGHTS_FILE
 from birdfuse.models.history import FUSION, HISTORY_FILE, ChannelFigures, Curve, History
@@ -14,7 +15,6 @@ from birdfuse.training.feeds import Feed
 from birdfuse.training.material import Material
 from birdfuse.training.networks import Networks
 from birdfuse.training.observer import Observer
-from birdfuse.training.validation import validate
 
 CALIBRATION_BATCHES = 8
 CALIBRATION_PIXELS = 2**18
@@ -45,10 +45,14 @@ def write_networks(folder: Path, networks: Networks, manifest: Manifest, feed: F
 
 
 def write_validation(
-    model: Model, networks: Networks, material: Material, curves: Sequence[Curve], windows: int, observer: Observer
+    model: Model,
+    networks: Networks,
+    material: Material,
+    curves: Sequence[Curve],
+    outcomes: Mapping[str, Outcomes],
+    windows: int,
 ) -> None:
-    outcomes = validate(model, networks, [material.recordings[index] for index in material.validation], observer)
-    threshold = outcomes[FUSION].best_threshold()
+    threshold = outcomes[FUSION].best_threshold(model.manifest.threshold)
     figures = {name: each.figures(threshold) for name, each in outcomes.items()}
     weights = networks.fusion_weights()
     history = History(

@@ -4,12 +4,11 @@ import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from birdfuse.atomic import staged
 from birdfuse.errors import DataError
-from birdfuse.local.worker import keep_freed_memory
+from birdfuse.memory import keep_freed_memory
 from birdfuse.metrics import UNTUNED_THRESHOLD
 from birdfuse.models import Channel, Manifest, Model
 from birdfuse.models.manifest import Figures
@@ -24,6 +23,7 @@ from birdfuse.training.observer import Observer, SilentObserver
 from birdfuse.training.packing import write_networks, write_validation
 from birdfuse.training.stages import Stages
 from birdfuse.training.targets import BACKGROUND, Classes
+from birdfuse.training.validation import validate
 from birdfuse.training.work import work_folder
 
 
@@ -71,8 +71,10 @@ def train(
         hold_out=frozenset(hold_out),
         observer=observer,
     )
-    _describe(material, observer)
     classes = _classes(material, recipe, parent if add_channels else None)
+    same_species = parent and set(classes.reported) == set(inheritance.classes_of(parent.manifest).reported)
+    untuned_threshold = parent.manifest.threshold if parent and same_species else UNTUNED_THRESHOLD
+    _describe(material, untuned_threshold, observer)
 
     identity = (material.digest, recipe, channels, seed, parent and parent.manifest.fingerprint, list(add_channels))
     with work_folder(out, identity, observer) as work, threadpool_limits(1, "blas"):
@@ -80,35 +82,45 @@ def train(
         thin = material.thin_species(corpus)
         for name, why in thin.items():
             observer.note(f"Too little data to rely on for {name}: {why}.")
-        rows = [np.flatnonzero(np.isin(corpus.recordings, side)) for side in (material.training, material.validation)]
-        stages = Stages(corpus, rows[0], rows[1], recipe, plugins, seed=seed, folder=work, observer=observer)
+        rows, validation_rows = corpus.rows_of(material.training), corpus.rows_of(material.validation)
+        stages = Stages(corpus, rows, validation_rows, recipe, plugins, seed=seed, folder=work, observer=observer)
 
         keras.utils.set_random_seed(seed)
         networks = Networks.build(recipe, channels, len(classes))
         if parent:
             inheritance.inherit(networks, classes, parent, taken)
         fitted = list(dict.fromkeys(add_channels or networks.sfims))
-        curves = stages.fit_sfims(networks, fitted, inherited=set(fitted) <= set(taken))
+        all_inherited = set(fitted) <= set(taken)
+        curves = stages.fit_sfims(networks, fitted, inherited=all_inherited)
         curves += stages.fit_head(networks)
 
+        final = material.final if recipe.fitting.final_epochs else ()
+        learned = [*material.training, *final]
         named = {species.scientific_name: species for species in material.species}
         manifest = Manifest(
             species=[named[name] for name in classes.reported],
             hidden_classes=classes.hidden,
             recipe=recipe,
             channels=channels,
-            threshold=UNTUNED_THRESHOLD,
+            threshold=untuned_threshold,
             licence="; ".join(dict.fromkeys(filter(None, (parent.manifest.licence if parent else "", licence)))),
             seed=seed,
             validation=Figures(recordings=0, map=None, cmap=None, species=()),
             thin_species=tuple(thin),
-            trained_on=sorted(inherited.union(material.hashes[index] for index in material.training)),
+            trained_on=sorted(inherited.union(material.hashes[index] for index in learned)),
             checksums={},
         )
+        unheard = [material.recordings[index] for index in material.validation]
+        outcomes = validate(manifest, networks, plugins, unheard, observer)
+        if final:
+            observer.note(
+                "The figures and the threshold are settled, so the validation recordings are now learned too."
+            )
+            stages.fit_final(networks, fitted, corpus.rows_of(learned), inherited=all_inherited)
         with staged(out) as draft:
             draft.mkdir()
             model = write_networks(draft, networks, manifest, stages.feed, observer)
-            write_validation(model, networks, material, curves, len(rows[0]), observer)
+            write_validation(model, networks, material, curves, outcomes, len(rows))
     return Model.load(out)
 
 
@@ -144,7 +156,7 @@ def _settle_inheritance(
     return parent, taken
 
 
-def _describe(material: Material, observer: Observer) -> None:
+def _describe(material: Material, untuned_threshold: float, observer: Observer) -> None:
     observer.note(f"Grouping: {material.grouping}")
     observer.note(
         f"Species: {len(material.species)}. Recordings: {len(material.training)} to train on "
@@ -152,7 +164,7 @@ def _describe(material: Material, observer: Observer) -> None:
     )
     if not any(material.recordings[index].present_species for index in material.validation):
         observer.note(
-            f"No species has an unheard recording to validate on, so the threshold is an untuned {UNTUNED_THRESHOLD}."
+            f"No species has an unheard recording to validate on, so the threshold stays at {untuned_threshold:g}."
         )
 
 

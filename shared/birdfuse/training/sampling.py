@@ -7,7 +7,7 @@ from birdfuse.records import Integers
 from birdfuse.training.corpus import Corpus
 from birdfuse.training.targets import ABSENT, PRESENT
 
-REPORTED_SHARE, OTHER_SPECIES_SHARE, BACKGROUND_SHARE, HARD_NEGATIVE_SHARE = 0.52, 0.33, 0.15, 0.05
+REPORTED_SHARE, OTHER_SPECIES_SHARE, BACKGROUND_SHARE, HARD_NEGATIVE_SHARE = 0.38, 0.5, 0.12, 0.04
 
 
 class Sampler:
@@ -42,9 +42,11 @@ def balanced_samplers(corpus: Corpus, rows: Integers) -> tuple[Sampler, Sampler]
     # Quiet stretches between calls far outnumber the clips of noise, which have more to teach.
     of_noise = np.bincount(recordings, ~birdless)[recordings] == 0
     background = evenly(np.column_stack([silent & of_noise, silent & of_noise, silent & ~of_noise]))
+    # No other species is drawn more often than a reported one.
+    other_share = min(OTHER_SPECIES_SHARE, REPORTED_SHARE * present[:, reported:].any(axis=0).sum() / reported)
     chances = (
         REPORTED_SHARE * evenly(present[:, :reported])
-        + OTHER_SPECIES_SHARE * evenly(present[:, reported:])
+        + other_share * evenly(present[:, reported:])
         + BACKGROUND_SHARE * background
         + HARD_NEGATIVE_SHARE * spread(birdless & ~silent & (targets == ABSENT).any(axis=1))
     )

@@ -26,7 +26,8 @@ def split(
     groups = _groups(recordings, hashes)
     random.Random(seed).shuffle(groups)
     # Small groups go first, so that validation hears many outings and training keeps the large ones.
-    groups.sort(key=lambda group: (not any(hashes[index] in hold_out for index in group), len(group) > 3))
+    held_out = held_out_recordings(recordings, hashes, hold_out)
+    groups.sort(key=lambda group: (group[0] not in held_out, len(group) > 3))
     given: Counter[str] = Counter()
     training, validation = [], []
     for group in groups:
@@ -40,14 +41,20 @@ def split(
         )
         # Verdicts on single detections say too little about a whole recording to score it.
         scorable = any(recordings[index].exhaustive or recordings[index].species for index in group)
-        if any(hashes[index] in hold_out for index in group) or (
-            unheard and scorable and affordable and 2 * wanted >= len(counts)
-        ):
+        if group[0] in held_out or (unheard and scorable and affordable and 2 * wanted >= len(counts)):
             given += counts
             validation += group if unheard else []
         else:
             training += group
     return sorted(training), sorted(validation)
+
+
+def held_out_recordings(
+    recordings: Sequence[LabelledRecording], hashes: Sequence[str], hold_out: Collection[str]
+) -> set[int]:
+    """Return the indices of every group that has one of these hashes in it."""
+    groups = _groups(recordings, hashes)
+    return {index for group in groups if any(hashes[each] in hold_out for each in group) for index in group}
 
 
 def _groups(recordings: Sequence[LabelledRecording], hashes: Sequence[str]) -> list[list[int]]:

@@ -25,7 +25,8 @@ MAX_VALIDATION_WINDOWS = 1500
 DRAWN_AT_ONCE = 256
 HEAD_LEARNING_RATE = 0.001
 # At the full rate, SFIMs forget what they started with.
-INHERITED_RATE_SHARE = 0.2
+INHERITED_RATE_SHARE = 0.15
+FINAL_RATE_SHARE = 0.3
 
 
 class Stages:
@@ -44,25 +45,24 @@ class Stages:
         observer: Observer,
     ) -> None:
         self._recipe, self._seed, self._folder, self._observer = recipe, seed, folder, observer
+        self._corpus, self._plugins = corpus, plugins
         self._loss = loss_for(recipe, corpus.targets[training_rows])
-        self.feed: Feed
-        if recipe.fitting.sampling == "balanced":
-            self.feed = BalancedFeed(corpus, training_rows, recipe, plugins, seed)
-        else:
-            self.feed = ShuffledFeed(self._draw_all(corpus, training_rows, plugins), recipe.fitting.batch_size, seed)
+        self.feed = self._feed_of(training_rows, seed)
         heard = (corpus.targets[validation_rows, : len(corpus.classes.reported)] == PRESENT).any(axis=1)
         rows = np.random.default_rng(seed).permutation(validation_rows[heard & (corpus.weights[validation_rows] > 0.5)])
         self.validation = plain_batch(corpus, rows[:MAX_VALIDATION_WINDOWS], plugins) if len(rows) else None
 
     def fit_sfims(self, networks: Networks, names: Sequence[str], *, inherited: bool = False) -> list[Curve]:
-        settings = self._recipe.fitting
-        if inherited:
-            settings = settings.model_copy(update={"learning_rate": INHERITED_RATE_SHARE * settings.learning_rate})
-        inputs = networks.inputs(names)
-        parts = {name: networks.sfims[name] for name in names}
-        model = keras.Model(inputs, {name: parts[name](inputs[name]) for name in names})
-        fit = Fit("Fitting SFIMs", model, parts, self._loss, settings, self._folder / "sfims.npz")
+        rate_share = INHERITED_RATE_SHARE if inherited else 1
+        fit = self._sfim_fit("Fitting SFIMs", networks, names, self._recipe.fitting.epochs, rate_share)
         return fit.run(self.feed, self.validation, self._observer)
+
+    def fit_final(self, networks: Networks, names: Sequence[str], rows: Integers, *, inherited: bool) -> None:
+        """Go on with these clips, which include the validation recordings': a rare species has none to spare."""
+        self.feed = self._feed_of(rows, self._seed + 1)
+        epochs, rate_share = self._recipe.fitting.final_epochs, INHERITED_RATE_SHARE if inherited else FINAL_RATE_SHARE
+        fit = self._sfim_fit("Fitting on every recording", networks, names, epochs, rate_share)
+        fit.run(self.feed, None, self._observer)
 
     def fit_head(self, networks: Networks) -> list[Curve]:
         """The SFIMs are frozen, so they run once, over one more epoch, and the head learns from what they gave."""
@@ -84,7 +84,21 @@ class Stages:
         feed = ShuffledFeed(Batch.join(seen), fitting.batch_size, self._seed)
         return fit.run(feed, self.validation and handed_on(self.validation), self._observer)
 
-    def _draw_all(self, corpus: Corpus, rows: Integers, plugins: Sequence[Spectrogram[Any]]) -> Batch:
+    def _sfim_fit(self, stage: str, networks: Networks, names: Sequence[str], epochs: int, rate_share: float) -> Fit:
+        learning_rate = self._recipe.fitting.learning_rate * rate_share
+        settings = self._recipe.fitting.model_copy(update={"epochs": epochs, "learning_rate": learning_rate})
+        inputs = networks.inputs(names)
+        parts = {name: networks.sfims[name] for name in names}
+        model = keras.Model(inputs, {name: parts[name](inputs[name]) for name in names})
+        return Fit(stage, model, parts, self._loss, settings, self._folder / f"{stage}.npz")
+
+    def _feed_of(self, rows: Integers, seed: int) -> Feed:
+        if self._recipe.fitting.sampling == "balanced":
+            return BalancedFeed(self._corpus, rows, self._recipe, self._plugins, seed)
+        return ShuffledFeed(self._draw_all(rows), self._recipe.fitting.batch_size, seed)
+
+    def _draw_all(self, rows: Integers) -> Batch:
+        corpus, plugins = self._corpus, self._plugins
         # A mapped file that outgrows its disk ends the process with no message.
         needed_bytes = len(rows) * sum(math.prod(plugin.shape) for plugin in plugins)
         for stale in self._folder.glob("*.uint8"):

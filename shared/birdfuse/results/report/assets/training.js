@@ -160,7 +160,7 @@ showPage(
     tile(counted(data.training_recordings, "recording"), `trained on, as ${counted(data.training_windows, "window")}`),
     tile(
       `${whole(data.validation.recordings)} held out`,
-      validated ? "recordings, on which all figures rest" : html("span.partial", {}, "so accuracy is not measured"),
+      validated ? "recordings, judged while still unheard" : html("span.partial", {}, "so accuracy is not measured"),
     ),
     tile(`cmAP ${figure(data.validation.cmap)}`, `MAP ${figure(data.validation.map)}; 1 is perfect`),
   ],
