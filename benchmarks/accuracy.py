@@ -1,10 +1,11 @@
 """Accuracy on the test folders, through the commands that users run, scored by score.py.
 
     python benchmarks/accuracy.py SHARED starter [--model DIR]
-    python benchmarks/accuracy.py SHARED scratch|nips4b|few [--seeds 0,1,2]
+    python benchmarks/accuracy.py SHARED scratch|nips4b|few [--seeds 0,1,2] [--channel PLUGIN] [--keep DIR]
 
 SHARED holds bench/ and data/. `scratch` trains on puerto-rico from scratch; `nips4b` trains on nips4b from the starter
-model; `few` does so on the clips whose number divides by 4.
+model; `few` does so on the clips whose number divides by 4. `--channel` trains a model with that channel of the
+default recipe alone. `--keep` leaves the models in DIR, for speed.py's `--model`.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from speed import BIRDFUSE, UV_RUN, timed
 
 import birdfuse
 from birdfuse.models.history import History
+from birdfuse.recipes import load_recipe
 
 
 def rows_of(path):
@@ -71,25 +73,35 @@ def event_timing(detections, events):
         pairs = [(span, sides[1 - side]) for sides in by_pair.values() for span in sides[side]]
         return np.mean([any(start < span[1] and span[0] < end for start, end in others) for span, others in pairs])
 
-    return f"event precision {share_met(0):.2f}, recall {share_met(1):.2f}"
+    return {"event precision": share_met(0), "event recall": share_met(1)}
 
 
-def trained(shared, row, seed, work):
+def one_channel_recipe(plugin, path):
+    (channel,) = (channel for channel in load_recipe().channels if channel.plugin == plugin)
+    parameters = ", ".join(f"{name} = {json.dumps(value)}" for name, value in channel.parameters.items())
+    path.write_text(f'channels = [{{ plugin = "{plugin}", parameters = {{ {parameters} }} }}]', "utf-8")
+    return path
+
+
+def trained(shared, row, seed, channel, model, work):
+    """Print one run's figures, and return them by name."""
     folder = shared / "data" / ("puerto-rico" if row == "scratch" else "nips4b")
     data = few_labels(folder / "train", work / "few") if row == "few" else folder / "train"
-    model, options = work / "model", ["--from-scratch"] if row == "scratch" else []
+    options = ["--from-scratch"] if row == "scratch" else []
+    options += ["--recipe", one_channel_recipe(channel, work / "recipe.toml")] if channel else []
     wall_s, cpu_s, peak_mb = timed(BIRDFUSE, "train", data, "--out", model, "--seed", seed, *options)
-    print(f"{row}, seed {seed}: {wall_s:.0f} s ({cpu_s:.0f} of CPU), {peak_mb:.0f} MB;", end=" ")
-    print(score(shared, folder / "test", model, work / "scores"))
+    figures = {"wall s": wall_s, "CPU s": cpu_s, "MB": peak_mb} | score(shared, folder / "test", model, work / "scores")
     channels = History.model_validate_json((model / "history.json").read_bytes()).channels
-    print("  validation cmAP:", {each.name: each.cmap and round(each.cmap, 3) for each in channels})
+    figures |= {f"validation cmAP, {each.name}": each.cmap for each in channels}
     if row != "scratch":
         heard = birdfuse.Model.load().manifest.hidden_classes
-        figures = birdfuse.evaluate(model, folder / "test").species
-        new = [each.average_precision for each in figures if each.recordings and each.scientific_name not in heard]
-        print(f"  cmAP of the {len(new)} species that the starter never heard: {np.mean(new):.3f}")
+        species = birdfuse.evaluate(model, folder / "test").species
+        new = [each.average_precision for each in species if each.recordings and each.scientific_name not in heard]
+        figures[f"cmAP of the {len(new)} species that the starter never heard"] = np.mean(new)
         detections = rows_of(identify(folder / "test", model, work / "events") / "detections.csv")
-        print(" ", event_timing(detections, rows_of(folder / "test/labels.csv")), flush=True)
+        figures |= event_timing(detections, rows_of(folder / "test/labels.csv"))
+    print(f"{row}, seed {seed}:", "; ".join(f"{name} {value:.4g}" for name, value in figures.items()), flush=True)
+    return figures
 
 
 def main():
@@ -98,13 +110,21 @@ def main():
     parser.add_argument("row", choices=["starter", "scratch", "nips4b", "few"])
     parser.add_argument("--model", type=Path)
     parser.add_argument("--seeds", default="0,1,2")
+    parser.add_argument("--channel")
+    parser.add_argument("--keep", type=Path)
     arguments = parser.parse_args()
-    for seed in [None] if arguments.row == "starter" else arguments.seeds.split(","):
+    shared, row, channel, runs = arguments.shared, arguments.row, arguments.channel, []
+    if row == "starter":
         with tempfile.TemporaryDirectory() as work:
-            if seed is None:
-                starter(arguments.shared, arguments.model, Path(work))
-            else:
-                trained(arguments.shared, arguments.row, seed, Path(work))
+            starter(shared, arguments.model, Path(work))
+        return
+    for seed in arguments.seeds.split(","):
+        with tempfile.TemporaryDirectory() as work:
+            model = Path(arguments.keep or work, f"{row}-{channel or 'fused'}-{seed}")
+            runs.append(trained(shared, row, seed, channel, model, Path(work)))
+    for name in runs[0]:
+        values = [run[name] for run in runs]
+        print(f"  {name}: mean {np.mean(values):.4g} ({min(values):.4g} to {max(values):.4g})")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """Whole-process times of `birdfuse identify`, side by side with BirdNET on the same audio and cores.
 
     python benchmarks/speed.py BENCH WORK [--only wav,...] [--repeats 3] [--hours 2] [--long-hours 10]
+                               [--model DIR]...
 
 BENCH holds make_archive.py and birdnet_peer.py, which are run with uv. WORK keeps the archives between runs.
+Each `--model` is timed in turn with the others, in place of the starter model.
 """
 
 import argparse
@@ -36,9 +38,9 @@ def timed(*command):
     return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def identify(path):
+def identify(path, model=None):
     with tempfile.TemporaryDirectory() as out:
-        return timed(BIRDFUSE, "identify", path, "--out", out)
+        return timed(BIRDFUSE, "identify", path, "--out", out, *(["--model", model] if model else []))
 
 
 def spread(runs):
@@ -87,7 +89,9 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--hours", type=float, default=2)
     parser.add_argument("--long-hours", type=float, default=10)
+    parser.add_argument("--model", type=Path, action="append")
     arguments = parser.parse_args()
+    models = arguments.model or [None]
     # An editable install is not byte-compiled, as a user's is.
     for package in (birdfuse, birdfuse_services):
         compileall.compile_dir(package.__path__[0], quiet=1)
@@ -108,14 +112,18 @@ def main():
             print("one 10 s clip:", spread([identify(clip) for _ in range(5)]), flush=True)
             continue
         our_input, their_input = inputs[row]()
-        ours, theirs = zip(*((identify(our_input), timed(*peer, "speed", their_input)) for _ in repeats), strict=True)
-        ratio = statistics.median(run[0] for run in theirs) / statistics.median(run[0] for run in ours)
-        wall_s, cpu_s, peak_mb = ours[-1]
-        print(
-            f"{row}: birdfuse {spread(ours)}, {cpu_s / wall_s:.1f} cores, {peak_mb:.0f} MB; "
-            f"BirdNET {spread(theirs)}; {ratio:.1f} times",
-            flush=True,
-        )
+        rounds = [
+            [timed(*peer, "speed", their_input), *(identify(our_input, model) for model in models)] for _ in repeats
+        ]
+        theirs, *by_model = zip(*rounds, strict=True)
+        for model, ours in zip(models, by_model, strict=True):
+            ratio = statistics.median(run[0] for run in theirs) / statistics.median(run[0] for run in ours)
+            wall_s, cpu_s, peak_mb = ours[-1]
+            print(
+                f"{row}: {model or 'birdfuse'} {spread(ours)}, {cpu_s / wall_s:.1f} cores, {peak_mb:.0f} MB; "
+                f"BirdNET {spread(theirs)}; {ratio:.1f} times",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
