@@ -1,7 +1,7 @@
 # /// script
 # dependencies = ["matplotlib"]
 # ///
-"""Draws accuracy against speed from the table under "What fusion earns" in docs/benchmarks.md.
+"""Draws accuracy against speed from the first table under "What fusion earns" in docs/benchmarks.md.
 
 uv run benchmarks/plot.py
 """
@@ -15,10 +15,9 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 
 def read_rows():
     """Yield each model's name, its cmAP and how many times as fast as BirdNET it is."""
-    section = (DOCS / "benchmarks.md").read_text("utf-8").partition("## What fusion earns")[2].partition("\n## ")[0]
-    headings, _, *rows = (
-        [cell.strip() for cell in line.strip("|").split("|")] for line in section.splitlines() if line.startswith("|")
-    )
+    section = (DOCS / "benchmarks.md").read_text("utf-8").partition("## What fusion earns")[2]
+    table = next(paragraph for paragraph in section.split("\n\n") if paragraph.startswith("|"))
+    headings, _, *rows = ([cell.strip() for cell in line.strip("|").split("|")] for line in table.splitlines())
     for row in rows:
         cells = dict(zip(headings, row, strict=True))
         yield cells["Model"], float(cells["Test cmAP"].split()[0]), float(cells["Times as fast"])
