@@ -6,8 +6,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from birdfuse.audio import probe
 from birdfuse.errors import AudioError, DataError
 from birdfuse.labels import content_hash, read_labels, read_noise
@@ -88,7 +86,7 @@ class Material:
 
     def thin_species(self, corpus: Corpus) -> dict[str, str]:
         """Say why each thin species is thin. Raises `DataError` for one with nothing at all to train on."""
-        present = corpus.targets[np.isin(corpus.recordings, self.training)] == PRESENT
+        present = corpus.targets[corpus.rows_of(self.training)] == PRESENT
         windows = dict(zip(corpus.classes.reported, present.sum(axis=0).tolist(), strict=False))
         if empty := [name for name, count in windows.items() if not count]:
             raise DataError(f"no sound to learn from for {', '.join(empty)}: add recordings, or remove the label")
