@@ -17,7 +17,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-from speed import BIRDFUSE, UV_RUN, timed
+from speed import BIRDFUSE, UV_RUN, identify_into, timed
 
 import birdfuse
 from birdfuse.models.history import History
@@ -30,7 +30,7 @@ def rows_of(path):
 
 
 def identify(folder, model, out, *options):
-    timed(BIRDFUSE, "identify", folder, "--out", out, *(["--model", model] if model else []), *options)
+    identify_into(out, folder, model, *options)
     return out
 
 

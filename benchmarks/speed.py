@@ -38,9 +38,13 @@ def timed(*command):
     return time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
+def identify_into(out, path, model, *options):
+    return timed(BIRDFUSE, "identify", path, "--out", out, *(["--model", model] if model else []), *options)
+
+
 def identify(path, model=None):
     with tempfile.TemporaryDirectory() as out:
-        return timed(BIRDFUSE, "identify", path, "--out", out, *(["--model", model] if model else []))
+        return identify_into(out, path, model)
 
 
 def spread(runs):
