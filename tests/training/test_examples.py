@@ -99,7 +99,7 @@ def test_only_a_close_label_makes_an_example_of_a_faint_sound(tmp_path, labels, 
 def test_no_group_copy_or_inherited_recording_crosses_the_split(rows, seed):
     recordings = [recording(group, species=[name]) for name, group, _ in rows]
     hashes = [str(content) for *_, content in rows]
-    training, validation = split(recordings, hashes, share=0.3, seed=seed, inherited={"0", "1"})
+    training, validation, _ = split(recordings, hashes, share=0.3, seed=seed, inherited={"0", "1"})
     assert sorted(training + validation) == list(range(len(rows)))
     for column in (1, 2):
         assert not {rows[index][column] for index in training} & {rows[index][column] for index in validation}
@@ -110,8 +110,8 @@ def test_no_group_copy_or_inherited_recording_crosses_the_split(rows, seed):
 def test_each_species_gives_about_its_share_and_held_out_recordings_are_never_trained_on():
     recordings = [recording(index, species=["AB"[index % 2]]) for index in range(40)]
     hashes = list(map(str, range(40)))
-    _, validation = split(recordings, hashes, share=0.2, seed=0, hold_out={"7"})
-    assert 7 in validation
+    _, validation, final = split(recordings, hashes, share=0.2, seed=0, hold_out={"7"})
+    assert set(validation) - set(final) == {7}
     assert np.bincount(np.array(validation) % 2).tolist() == [4, 4]
 
 

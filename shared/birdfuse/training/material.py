@@ -14,7 +14,7 @@ from birdfuse.species import Species
 from birdfuse.tabular import fold
 from birdfuse.training.corpus import Corpus
 from birdfuse.training.observer import Observer
-from birdfuse.training.splitting import held_out_recordings, split
+from birdfuse.training.splitting import split
 from birdfuse.training.targets import PRESENT
 
 THIN_GROUPS = 3
@@ -65,11 +65,9 @@ class Material:
         if not recordings:
             raise DataError(f"{', '.join(map(str, data))}: no recording can be read")
         hashes = [content_hash(recording.path) for recording in recordings]
-        training, validation = split(
+        training, validation, final = split(
             recordings, hashes, share=validation_share, seed=seed, inherited=inherited, hold_out=hold_out
         )
-        held_out = held_out_recordings(recordings, hashes, hold_out)
-        final = [index for index in validation if index not in held_out]
         named = {fold(species.scientific_name) for species in own.species}
         hidden = sorted({name for each in recordings for name in each.present_species if fold(name) not in named})
         denied = {event.scientific_name or "" for each in recordings for event in each.events if not event.present}

@@ -19,14 +19,17 @@ def split(
     seed: int,
     inherited: Collection[str] = (),
     hold_out: Collection[str] = (),
-) -> tuple[list[int], list[int]]:
-    """Return the indices to train on and to validate on. Each species gives about `share`, and keeps half or more."""
+) -> tuple[list[int], list[int], list[int]]:
+    """Return the indices to train on, those to validate on, and those of the latter that may be learned afterwards.
+
+    Each species gives about `share`, and keeps half or more. A group with a hash in `hold_out` is never learned.
+    """
     labels = [recording.present_species or {""} for recording in recordings]
     totals = Counter(name for names in labels for name in names)
     groups = _groups(recordings, hashes)
     random.Random(seed).shuffle(groups)
+    held_out = {index for group in groups if any(hashes[each] in hold_out for each in group) for index in group}
     # Small groups go first, so that validation hears many outings and training keeps the large ones.
-    held_out = held_out_recordings(recordings, hashes, hold_out)
     groups.sort(key=lambda group: (group[0] not in held_out, len(group) > 3))
     given: Counter[str] = Counter()
     training, validation = [], []
@@ -46,15 +49,7 @@ def split(
             validation += group if unheard else []
         else:
             training += group
-    return sorted(training), sorted(validation)
-
-
-def held_out_recordings(
-    recordings: Sequence[LabelledRecording], hashes: Sequence[str], hold_out: Collection[str]
-) -> set[int]:
-    """Return the indices of every group that has one of these hashes in it."""
-    groups = _groups(recordings, hashes)
-    return {index for group in groups if any(hashes[each] in hold_out for each in group) for index in group}
+    return sorted(training), sorted(validation), sorted(set(validation) - held_out)
 
 
 def _groups(recordings: Sequence[LabelledRecording], hashes: Sequence[str]) -> list[list[int]]:
