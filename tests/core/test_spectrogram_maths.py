@@ -106,6 +106,27 @@ def test_levels_run_from_black_at_the_range_to_white_at_the_peak():
     np.testing.assert_allclose(scale_to_peak(power, 60).ravel(), [0, 0, 0.5, 1], atol=1e-6)
 
 
+@pytest.mark.parametrize(("rows", "planes"), [(96, 1), (48, 2)])
+def test_contrast_is_the_level_above_scipys_moving_mean_of_the_rows(rows, planes):
+    levels = np.random.default_rng(0).random((3, 24, rows, planes), np.float32)
+    envelopes = scipy.ndimage.uniform_filter1d(levels.mean(axis=1, keepdims=True), rows // 4 + 1, 2, mode="nearest")
+    expected = np.clip(0.09 + (levels - envelopes) * 45 / 30, 0, 1).swapaxes(1, 2) * 255
+    images = render(levels, ImageParameters(height=rows, width=24, range_db=45, contrast_db=30))
+    np.testing.assert_allclose(images, expected, atol=0.51)
+
+
+def test_contrast_hides_a_microphones_colour_but_not_a_steady_whistle():
+    sound = noise(7200) + 0.3 * np.sin(2 * np.pi * 3000 * np.arange(7200) / 24_000, dtype=np.float32)
+    sounds = np.concatenate([sound, scipy.signal.lfilter([0.4], [1, -0.6], sound)]).astype(np.float32)
+    plain, flat = (
+        create_plugin("mel", {"contrast_db": contrast_db}, 24_000, 7200)(sounds).astype(int)
+        for contrast_db in (None, 33)
+    )
+    assert np.abs(flat[0] - flat[1]).mean() < 2 < 10 < np.abs(plain[0] - plain[1]).mean()
+    whistle_row = plain[0].mean(axis=(1, 2)).argmax()
+    assert flat[:, whistle_row].mean() > 3 * flat.mean()
+
+
 def test_jet_runs_from_blue_to_red():
     levels = np.broadcast_to(np.linspace(0, 1, 8, dtype=np.float32)[None, :, None, None], (1, 8, 8, 1))
     image = render(levels, ImageParameters(height=8, width=8, colour_map="jet"))[0]

@@ -9,6 +9,9 @@ from pydantic import Field
 from birdfuse.records import Floats, Images, Record
 
 TINY_POWER = np.float32(1e-20)
+ENVELOPE_SHARE = 1 / 4
+"""Of the rows. An envelope smoothed over this many follows wind and microphones, but not a whistle."""
+ENVELOPE_GREY = 0.09
 
 
 class ImageParameters(Record):
@@ -16,6 +19,8 @@ class ImageParameters(Record):
     width: int = Field(default=32, ge=8, le=512)
     range_db: float = Field(default=60, ge=10, le=140)
     """Levels further than this below a window's peak are black."""
+    contrast_db: float | None = Field(default=None, ge=10, le=140)
+    """Draw levels against the window's own smooth envelope, with this much from black to white."""
     colour_map: Literal["none", "jet"] = "none"
 
     def image_shape(self, planes: int = 1) -> tuple[int, int, int]:
@@ -33,9 +38,21 @@ def scale_to_peak(power: Floats, range_db: float) -> Floats:
     return levels
 
 
+def flatten_envelope(levels: Floats, gain: float) -> Floats:
+    """Redraw `[n, frames, rows, planes]` against each row's mean, smoothed over rows, so that only shapes are left."""
+    count, frames, rows, planes = levels.shape
+    means = np.full(frames, 1 / frames, np.float32) @ levels.reshape(count, frames, -1)
+    envelopes = _smoothing_matrix(rows) @ means.reshape(count, rows, planes)
+    flat: Floats = levels - (envelopes[:, None] - np.float32(ENVELOPE_GREY / gain))
+    flat *= np.float32(gain)
+    return flat.clip(0, 1, out=flat)
+
+
 def render(levels: Floats, parameters: ImageParameters) -> Images:
     """Turn `[n, frames, rows, planes]` in [0, 1] into `[n, height, width, planes or colours]`."""
     count, frames, rows, planes = levels.shape
+    if parameters.contrast_db:
+        levels = flatten_envelope(levels, parameters.range_db / parameters.contrast_db)
     if frames != parameters.width:
         levels = resize_matrix(frames, parameters.width) @ levels.reshape(count, frames, -1)
         levels = levels.reshape(count, parameters.width, rows, planes)
@@ -56,6 +73,14 @@ def resize_matrix(old_size: int, new_size: int) -> Floats:
     centres = (np.arange(new_size) + 0.5) * step - 0.5
     weights = np.maximum(0, 1 - np.abs(np.arange(old_size) - centres[:, None]) / max(1, step))
     return np.asarray(weights / weights.sum(axis=1, keepdims=True), np.float32)
+
+
+@functools.cache
+def _smoothing_matrix(rows: int) -> Floats:
+    """Return `[rows, rows]`: a moving mean, which repeats the first and last rows past the edges."""
+    reach = round(rows * ENVELOPE_SHARE / 2)
+    neighbours = (np.arange(rows)[:, None] + np.arange(-reach, reach + 1)).clip(0, rows - 1)
+    return np.asarray(np.eye(rows)[neighbours].mean(axis=1), np.float32)
 
 
 @functools.cache
