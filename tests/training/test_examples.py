@@ -163,6 +163,12 @@ def test_one_other_species_is_drawn_no_more_often_than_a_reported_one(corpus):
     assert other == pytest.approx((first + second) / 2, rel=0.05)
 
 
+@pytest.mark.parametrize(("clips", "inherited", "windows"), [(1000, False, 6000), (1000, True, 3000), (20, True, 1040)])
+def test_an_epoch_is_sized_to_a_small_set(corpus, clips, inherited, windows):
+    feed = BalancedFeed(corpus, np.arange(clips), RECIPE, [], 0, inherited=inherited)
+    assert 0 <= feed.steps * RECIPE.fitting.batch_size - windows < RECIPE.fitting.batch_size
+
+
 def test_batches_repeat_exactly_and_leave_the_corpus_alone(corpus):
     before = corpus.targets.copy()
     feeds = [

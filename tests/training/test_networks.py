@@ -57,7 +57,7 @@ def test_fusion_is_equation_1():
     np.testing.assert_allclose(layer(vectors), np.average(vectors, 0, softmax([3, -1, 0.5])), atol=1e-6)
 
 
-@pytest.mark.parametrize(("mode", "width"), [("re-fuse", 7), ("fe-fuse", 256)])
+@pytest.mark.parametrize(("mode", "width"), [("re-fuse", 7), ("fe-fuse", 512)])
 def test_the_head_fuses_results_or_features_through_two_dense_layers(mode, width):
     recipe = load_recipe()
     recipe = recipe.model_copy(update={"fusion": recipe.fusion.model_copy(update={"mode": mode})})

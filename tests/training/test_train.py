@@ -133,9 +133,9 @@ def test_validation_recordings_are_learned_only_once_judged_and_held_out_ones_ne
         events.append({recording.path for recording in recordings})
         return validate(manifest, networks, plugins, recordings, observer)
 
-    def watched_fit_final(self, networks, names, rows, **options):
+    def watched_fit_final(self, networks, names, rows):
         events.append(len(set(self._corpus.recordings[rows])))
-        fit_final(self, networks, names, rows, **options)
+        fit_final(self, networks, names, rows)
 
     monkeypatch.setattr(run, "validate", watched_validate)
     monkeypatch.setattr(Stages, "fit_final", watched_fit_final)

@@ -13,7 +13,7 @@ from birdfuse.training import train
 from birdfuse_services.cli.training_display import TerminalObserver
 
 LICENCE = "CC BY-NC-SA 4.0 (non-commercial use only)"
-EPOCHS = {"epochs": 64, "final_epochs": 18}
+EPOCHS = {"epochs": 66, "final_epochs": 36}
 WORK = Path("build/starter")
 # These licences do not allow a derived work under ours.
 REFUSED_LICENCES = ("/by-nc-nd/", "/by-nd/", "/by-sa/")

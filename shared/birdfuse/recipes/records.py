@@ -37,6 +37,8 @@ class Fusion(Record):
 
 class Fitting(Record):
     loss: Literal["weighted-softmax", "sigmoid"]
+    optimiser: Literal["adam", "muon"]
+    """Muon fits the convolutions after the stem, and leaves the rest to Adam."""
     batch_size: int = Field(ge=2, le=4096)
     learning_rate: PositiveFloat
     weight_decay: float = Field(ge=0)

@@ -23,6 +23,9 @@ MADE_NOISE_CLIPS = 600
 MADE_NOISE_SHARE = 0.04
 # A small set is soon learned by heart, so an epoch holds each clip about this often at most.
 MAX_REPEATS_PER_EPOCH = 6
+# Inherited SFIMs have less to learn, and forget if they go on: their epoch is a few windows and this many repeats.
+INHERITED_REPEATS_PER_EPOCH = 2
+INHERITED_BASE_WINDOWS = 1000
 
 
 class Batch(NamedTuple):
@@ -62,15 +65,26 @@ class BalancedFeed:
     """Draws clips evenly over species, and augments them if the recipe says so."""
 
     def __init__(
-        self, corpus: Corpus, rows: Integers, recipe: Recipe, plugins: Sequence[Spectrogram[Any]], seed: int
+        self,
+        corpus: Corpus,
+        rows: Integers,
+        recipe: Recipe,
+        plugins: Sequence[Spectrogram[Any]],
+        seed: int,
+        *,
+        inherited: bool = False,
     ) -> None:
         self._corpus, self._recipe, self._plugins, self._seed = corpus, recipe, plugins, seed
         self._examples, self._background = balanced_samplers(corpus, rows)
         rng = np.random.default_rng(seed)
         self._augmenter = Augmenter(recipe, recipe.augmentation, rng) if recipe.augmentation else None
         self._made_noise = make_noise(MADE_NOISE_CLIPS, corpus.sound.shape[1], recipe.rate_hz, rng)
-        windows = min(recipe.fitting.epoch_windows, MAX_REPEATS_PER_EPOCH * len(rows))
-        self.steps = math.ceil(windows / recipe.fitting.batch_size)
+        useful_windows = (
+            INHERITED_BASE_WINDOWS + INHERITED_REPEATS_PER_EPOCH * len(rows)
+            if inherited
+            else MAX_REPEATS_PER_EPOCH * len(rows)
+        )
+        self.steps = math.ceil(min(recipe.fitting.epoch_windows, useful_windows) / recipe.fitting.batch_size)
 
     def batch(self, epoch: int, step: int) -> Batch:
         rng = np.random.default_rng([self._seed, epoch, step])

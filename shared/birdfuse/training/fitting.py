@@ -20,6 +20,7 @@ from birdfuse.training.backend import keras
 from birdfuse.training.feeds import Batch, Feed
 from birdfuse.training.losses import Loss
 from birdfuse.training.observer import Observer
+from birdfuse.training.optimiser import Optimiser
 from birdfuse.training.targets import PRESENT, Targets
 
 BATCHES_AHEAD = 4
@@ -37,6 +38,7 @@ class Fit:
     loss: Loss
     settings: Fitting
     checkpoint: Path
+    classifier_boost: float = 1
     curves: dict[str, Curve] = field(default_factory=dict)
     best_weights: dict[str, list[NDArray[Any]]] = field(default_factory=dict)
 
@@ -71,10 +73,9 @@ class Fit:
         return self.settings.learning_rate * float(np.interp(done_share, *ONE_CYCLE))
 
     def _compile(self) -> None:
-        optimizer = keras.optimizers.Adam(weight_decay=self.settings.weight_decay or None)
-        optimizer.exclude_from_weight_decay(var_names=["bias", "gamma", "beta"])
-        self.model.compile(optimizer, dict.fromkeys(self.parts, self.loss))
-        optimizer.build(self.model.trainable_variables)
+        optimiser = Optimiser(self.settings, self.classifier_boost)
+        self.model.compile(optimiser, dict.fromkeys(self.parts, self.loss))
+        optimiser.build(self.model.trainable_variables)
 
     def _has_stopped(self, name: str) -> bool:
         losses, patience = self.curves[name].validation_loss, self.settings.patience_epochs

@@ -15,6 +15,7 @@ from birdfuse.training.backend import keras
 Tensor = Any
 layers = keras.layers
 NORM_EPSILON = 1e-3
+STEM, CLASSIFIER = "stem", "classifier"
 
 
 class RowBias(layers.Layer):  # type: ignore[misc, name-defined]
@@ -103,7 +104,7 @@ class Networks:
                     (kernel,) = sfim.get_layer(layer.name).get_weights()
                     scale, offset, mean, variance = sfim.get_layer(f"{layer.name}_norm").get_weights()
                     gain = scale / np.sqrt(variance + NORM_EPSILON)
-                    kernel = kernel / 255 if layer.name == "stem" else kernel
+                    kernel = kernel / 255 if layer.name == STEM else kernel
                     layer.set_weights([kernel * gain, offset - mean * gain])
                 elif layer.weights:
                     layer.set_weights(sfim.get_layer(layer.name).get_weights())
@@ -117,7 +118,7 @@ def build_sfim(channel: Channel, recipe: Recipe, classes: int, *, folded: bool =
     features = layers.GlobalAveragePooling2D(name="features")(features)
     # Starting each sigmoid at its prior spares the first steps a rush to push every class down.
     prior = keras.initializers.Constant(-np.log(classes) if recipe.fitting.loss == "sigmoid" else 0)
-    logits = layers.Dense(classes, bias_initializer=prior, name="classifier")(features)
+    logits = layers.Dense(classes, bias_initializer=prior, name=CLASSIFIER)(features)
     return keras.Model(images, logits, name=f"sfim_{channel.plugin}")
 
 
@@ -126,7 +127,7 @@ def _trunk(features: Tensor, network: Network, folded: bool) -> Tensor:
         result = layers.Conv2D(width, kernel, stride, "same", use_bias=folded, name=name)(source)
         return result if folded else layers.BatchNormalization(-1, 0.9, NORM_EPSILON, name=f"{name}_norm")(result)
 
-    features = convolve(features, "stem", network.stem_width, network.stem_kernel, network.stem_stride)
+    features = convolve(features, STEM, network.stem_width, network.stem_kernel, network.stem_stride)
     features = layers.ReLU(name="stem_relu")(RowBias(name="row_bias")(features) if network.row_bias else features)
     for stage, (width, blocks) in enumerate(network.stages):
         for block in range(blocks):

@@ -83,15 +83,24 @@ def train(
         for name, why in thin.items():
             observer.note(f"Too little data to rely on for {name}: {why}.")
         rows, validation_rows = corpus.rows_of(material.training), corpus.rows_of(material.validation)
-        stages = Stages(corpus, rows, validation_rows, recipe, plugins, seed=seed, folder=work, observer=observer)
+        fitted = list(dict.fromkeys(add_channels or (plugin.name for plugin in plugins)))
+        stages = Stages(
+            corpus,
+            rows,
+            validation_rows,
+            recipe,
+            plugins,
+            seed=seed,
+            folder=work,
+            observer=observer,
+            inherited=set(fitted) <= set(taken),
+        )
 
         keras.utils.set_random_seed(seed)
         networks = Networks.build(recipe, channels, len(classes))
         if parent:
             inheritance.inherit(networks, classes, parent, taken)
-        fitted = list(dict.fromkeys(add_channels or networks.sfims))
-        all_inherited = set(fitted) <= set(taken)
-        curves = stages.fit_sfims(networks, fitted, inherited=all_inherited)
+        curves = stages.fit_sfims(networks, fitted)
         curves += stages.fit_head(networks)
 
         final = material.final if recipe.fitting.final_epochs else ()
@@ -116,7 +125,7 @@ def train(
             observer.note(
                 "The figures and the threshold are settled, so the validation recordings are now learned too."
             )
-            stages.fit_final(networks, fitted, corpus.rows_of(learned), inherited=all_inherited)
+            stages.fit_final(networks, fitted, corpus.rows_of(learned))
         with staged(out) as draft:
             draft.mkdir()
             model = write_networks(draft, networks, manifest, stages.feed, observer)

@@ -24,13 +24,16 @@ from birdfuse.training.targets import PRESENT
 MAX_VALIDATION_WINDOWS = 1500
 DRAWN_AT_ONCE = 256
 HEAD_LEARNING_RATE = 0.001
-# At the full rate, SFIMs forget what they started with.
-INHERITED_RATE_SHARE = 0.15
+# At the full rate, SFIMs forget what they started with. Their classifiers, which are new, keep it.
+INHERITED_RATE_SHARE = 0.2
 FINAL_RATE_SHARE = 0.3
 
 
 class Stages:
-    """Holds what both stages feed on. Checkpoints and drawn images go in `folder`."""
+    """Holds what both stages feed on. Checkpoints and drawn images go in `folder`.
+
+    `inherited` says that every SFIM to be fitted starts from another model's.
+    """
 
     def __init__(
         self,
@@ -43,25 +46,26 @@ class Stages:
         seed: int,
         folder: Path,
         observer: Observer,
+        inherited: bool = False,
     ) -> None:
         self._recipe, self._seed, self._folder, self._observer = recipe, seed, folder, observer
-        self._corpus, self._plugins = corpus, plugins
+        self._corpus, self._plugins, self._inherited = corpus, plugins, inherited
         self._loss = loss_for(recipe, corpus.targets[training_rows])
         self.feed = self._feed_of(training_rows, seed)
         heard = (corpus.targets[validation_rows, : len(corpus.classes.reported)] == PRESENT).any(axis=1)
         rows = np.random.default_rng(seed).permutation(validation_rows[heard & (corpus.weights[validation_rows] > 0.5)])
         self.validation = plain_batch(corpus, rows[:MAX_VALIDATION_WINDOWS], plugins) if len(rows) else None
 
-    def fit_sfims(self, networks: Networks, names: Sequence[str], *, inherited: bool = False) -> list[Curve]:
-        rate_share = INHERITED_RATE_SHARE if inherited else 1
-        fit = self._sfim_fit("Fitting SFIMs", networks, names, self._recipe.fitting.epochs, rate_share)
+    def fit_sfims(self, networks: Networks, names: Sequence[str]) -> list[Curve]:
+        fit = self._sfim_fit("Fitting SFIMs", networks, names, self._recipe.fitting.epochs, 1)
         return fit.run(self.feed, self.validation, self._observer)
 
-    def fit_final(self, networks: Networks, names: Sequence[str], rows: Integers, *, inherited: bool) -> None:
+    def fit_final(self, networks: Networks, names: Sequence[str], rows: Integers) -> None:
         """Go on with these clips, which include the validation recordings': a rare species has none to spare."""
         self.feed = self._feed_of(rows, self._seed + 1)
-        epochs, rate_share = self._recipe.fitting.final_epochs, INHERITED_RATE_SHARE if inherited else FINAL_RATE_SHARE
-        fit = self._sfim_fit("Fitting on every recording", networks, names, epochs, rate_share)
+        fit = self._sfim_fit(
+            "Fitting on every recording", networks, names, self._recipe.fitting.final_epochs, FINAL_RATE_SHARE
+        )
         fit.run(self.feed, None, self._observer)
 
     def fit_head(self, networks: Networks) -> list[Curve]:
@@ -85,16 +89,17 @@ class Stages:
         return fit.run(feed, self.validation and handed_on(self.validation), self._observer)
 
     def _sfim_fit(self, stage: str, networks: Networks, names: Sequence[str], epochs: int, rate_share: float) -> Fit:
-        learning_rate = self._recipe.fitting.learning_rate * rate_share
+        trunk_share = INHERITED_RATE_SHARE if self._inherited else rate_share
+        learning_rate = self._recipe.fitting.learning_rate * trunk_share
         settings = self._recipe.fitting.model_copy(update={"epochs": epochs, "learning_rate": learning_rate})
         inputs = networks.inputs(names)
         parts = {name: networks.sfims[name] for name in names}
         model = keras.Model(inputs, {name: parts[name](inputs[name]) for name in names})
-        return Fit(stage, model, parts, self._loss, settings, self._folder / f"{stage}.npz")
+        return Fit(stage, model, parts, self._loss, settings, self._folder / f"{stage}.npz", rate_share / trunk_share)
 
     def _feed_of(self, rows: Integers, seed: int) -> Feed:
         if self._recipe.fitting.sampling == "balanced":
-            return BalancedFeed(self._corpus, rows, self._recipe, self._plugins, seed)
+            return BalancedFeed(self._corpus, rows, self._recipe, self._plugins, seed, inherited=self._inherited)
         return ShuffledFeed(self._draw_all(rows), self._recipe.fitting.batch_size, seed)
 
     def _draw_all(self, rows: Integers) -> Batch:
