@@ -43,7 +43,7 @@ def flatten_envelope(levels: Floats, gain: float) -> Floats:
     count, frames, rows, planes = levels.shape
     means = np.full(frames, 1 / frames, np.float32) @ levels.reshape(count, frames, -1)
     envelopes = _smoothing_matrix(rows) @ means.reshape(count, rows, planes)
-    flat: Floats = levels - (envelopes[:, None] - np.float32(ENVELOPE_GREY / gain))
+    flat: Floats = np.subtract(levels, envelopes[:, None] - np.float32(ENVELOPE_GREY / gain))
     flat *= np.float32(gain)
     return flat.clip(0, 1, out=flat)
 

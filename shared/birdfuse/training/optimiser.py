@@ -25,7 +25,7 @@ def orthogonalise(matrix: Tensor) -> Tensor:
     return matrix
 
 
-class Optimiser(keras.optimizers.Adam):  # type: ignore[misc, name-defined]
+class Optimiser(keras.optimizers.Adam):  # type: ignore[misc]
     """Classifiers learn at `classifier_boost` times the rate of the other layers."""
 
     def __init__(self, settings: Fitting, classifier_boost: float = 1) -> None:
