@@ -3,6 +3,8 @@
 import base64
 import json
 
+from threadpoolctl import threadpool_limits
+
 from birdfuse_services.fusion.worker import FusionWorker
 from birdfuse_services.jobs.broker import LIST_SUFFIXES
 from birdfuse_services.jobs.ledger import Ledger
@@ -12,6 +14,7 @@ from birdfuse_services.spectrogram.worker import SpectrogramWorker
 
 class Hands:
     def __init__(self, backend):
+        threadpool_limits(1, "blas")  # As a real worker does: more threads round a product differently.
         self.backend, self.ledger = backend, Ledger(backend)
         drawers = [SpectrogramWorker(backend, name) for name in ("stft", "mel", "chirplet")]
         self.workers = {worker.queue: worker for worker in (SegmentWorker(backend), *drawers, FusionWorker(backend))}
