@@ -101,6 +101,8 @@ class Rehearsal(contextlib.ExitStack):
         for name, value in variables.items():
             assert not (value and name.endswith(("_URL", "_ADDRESS"))) or f"{HOST}:" in value, f"{name} leads outside"
         programs = Path(tool("redis-cli")).parent if ":" in container.image else self._images.programs(container.image)
+        # These choose BLAS's kernels, and so its rounding, which must be that of the `identify` compared with.
+        variables |= {name: value for name, value in os.environ.items() if name.startswith("OPENBLAS_")}
         variables["PATH"] = f"{programs}{os.pathsep}{os.environ['PATH']}"
         scratch = self._mount(container, "/tmp") if "/tmp" in container.mounts else self._folder
         return variables | {"HOME": str(scratch), "TMPDIR": str(scratch)}
