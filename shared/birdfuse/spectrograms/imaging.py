@@ -80,7 +80,8 @@ def _smoothing_matrix(rows: int) -> Floats:
     """Return `[rows, rows]`: a moving mean, which repeats the first and last rows past the edges."""
     reach = round(rows * ENVELOPE_SHARE / 2)
     neighbours = (np.arange(rows)[:, None] + np.arange(-reach, reach + 1)).clip(0, rows - 1)
-    return np.asarray(np.eye(rows)[neighbours].mean(axis=1), np.float32)
+    counts = np.array([np.bincount(each, minlength=rows) for each in neighbours])
+    return np.asarray(counts / neighbours.shape[1], np.float32)
 
 
 @functools.cache

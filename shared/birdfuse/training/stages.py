@@ -24,7 +24,7 @@ from birdfuse.training.targets import PRESENT
 MAX_VALIDATION_WINDOWS = 1500
 DRAWN_AT_ONCE = 256
 HEAD_LEARNING_RATE = 0.001
-# At the full rate, SFIMs forget what they started with. Their classifiers, which are new, keep it.
+# At the full rate, SFIMs forget what they started with. Their classifiers keep it, to learn new species.
 INHERITED_RATE_SHARE = 0.2
 FINAL_RATE_SHARE = 0.3
 
