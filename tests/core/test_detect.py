@@ -8,7 +8,7 @@ from birdfuse.audio import probe
 from birdfuse.pipeline import Detection, SpanReading, detect, gather_evidence, pack_shards, plan_file
 from birdfuse.recipes import load_recipe
 
-RECIPE = load_recipe().model_copy(update={"evidence_weights": (0.5, 0.3, 0.2)})
+RECIPE = load_recipe().model_copy(update={"evidence_weights": (0.5, 0.3, 0.2), "repeat_weights": (0.15, 0.1)})
 tables = st.lists(st.lists(st.floats(0, 1, width=32), min_size=2, max_size=2), min_size=1, max_size=30)
 
 
@@ -34,7 +34,17 @@ def run(path, scores, starts_s=None, cuts=(), thresholds=(0, 0), problem=""):
 def test_near_windows_make_one_bout_and_species_may_overlap(path):
     result = run(path, [[0.9, 0], [0.9, 0.99], [0.9, 0], [0.96, 0]], [1, 1.5, 2.75, 4.25])
     assert result.detections == (Detection(1, 3.05, 0, 0.9), Detection(1.5, 1.8, 1, 0.9), Detection(4.25, 4.55, 0, 0.8))
-    assert result.scores == (pytest.approx(1 - 0.04**0.5 * 0.1**0.5, abs=1e-4), 0.9)
+    assert result.scores == (pytest.approx(1 - 0.04**0.5 * 0.1 ** (0.3 + 0.2 + 0.15), abs=1e-6), 0.9)
+
+
+def test_repeats_raise_a_files_score_but_not_its_bouts_confidence(path):
+    result = run(path, [[0.75, 0.75]] * 3 + [[0.75, 0]] * 4)
+    assert [each.confidence for each in result.detections] == [0.75, 0.75]
+    assert result.scores == (pytest.approx(1 - 0.25**1.25, abs=1e-6), 0.75)
+
+
+def test_faint_evidence_still_ranks_files(path):
+    assert run(path, [[2e-5, 4e-5]]).scores == (1e-5, 2e-5)
 
 
 def test_each_species_has_its_own_threshold(path):

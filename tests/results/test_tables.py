@@ -23,7 +23,7 @@ def test_the_tables_keep_their_columns_and_spelling(tmp_path):
         "wood/a.wav,2.250,3.750,Parus major,Great Tit,0.9000,2026-05-01T04:00:02.250-04:00,wood,S4A1,-1.0,-1.0",
     ]
     assert (tmp_path / "species.csv").read_text() == (
-        "file,scientific_name,common_name,score,detections\nwood/a.wav,Parus major,Great Tit,0.9000,2\n"
+        "file,scientific_name,common_name,score,detections\nwood/a.wav,Parus major,Great Tit,0.900000,2\n"
     )
     assert (tmp_path / "files.csv").read_text().splitlines() == [
         "file,status,duration_s,recorded_at,detections,message,site,recorder_id,latitude,longitude,time_source",
@@ -43,7 +43,7 @@ def test_the_run_records_its_model_settings_and_totals(tmp_path):
 def test_confidence_zero_scores_every_listed_species_in_every_file_that_did_not_fail(tmp_path):
     results = [heard("a.wav"), failed("b.wav", "bad")]
     write(tmp_path, results, min_confidence=0)
-    assert rows(tmp_path / "species.csv", "file", "score", "detections") == [("a.wav", "0.0100", "0")] * 3
+    assert rows(tmp_path / "species.csv", "file", "score", "detections") == [("a.wav", "0.010000", "0")] * 3
     write(tmp_path, results, min_confidence=0, species_list=["frog"])
     assert rows(tmp_path / "species.csv", "scientific_name") == ["frog"]
 

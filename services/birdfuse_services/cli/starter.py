@@ -13,7 +13,9 @@ from birdfuse.training import train
 from birdfuse_services.cli.training_display import TerminalObserver
 
 LICENCE = "CC BY-NC-SA 4.0 (non-commercial use only)"
-EPOCHS = {"epochs": 66, "final_epochs": 36}
+FITTING = {"epochs": 66, "final_epochs": 36, "epoch_windows": 20_000}
+# Exemplars would take the folder past 10 MB.
+FUSION = {"exemplars": 0}
 WORK = Path("build/starter")
 # These licences do not allow a derived work under ours.
 REFUSED_LICENCES = ("/by-nc-nd/", "/by-nd/", "/by-sa/")
@@ -93,7 +95,8 @@ def model_card(manifest: Manifest) -> str:
 def main(data: Path) -> None:
     rows = [row for name in ("puerto-rico", "other-birds", "noise") for row in link_allowed(data / name, WORK / name)]
     recipe = load_recipe()
-    recipe = recipe.model_copy(update={"fitting": recipe.fitting.model_copy(update=EPOCHS)})
+    changes = {"fitting": recipe.fitting.model_copy(update=FITTING), "fusion": recipe.fusion.model_copy(update=FUSION)}
+    recipe = recipe.model_copy(update=changes)
     shutil.rmtree(WORK / "model", ignore_errors=True)
     with TerminalObserver() as observer:
         model = train(

@@ -14,7 +14,9 @@ from birdfuse.records import Floats, Record
 BOUT_FLOOR = 0.25
 """A window that scores this much joins a bout."""
 BOUT_GAP_S = 1.0
-SCORE_DECIMALS = 4
+CONFIDENCE_DECIMALS = 4
+SCORE_DECIMALS = 6
+"""Fewer would leave the files that hold a faint bird tied at 0 with those that do not."""
 
 
 class Detection(NamedTuple):
@@ -68,7 +70,7 @@ def gather_evidence(reading: SpanReading, scores: Floats, recipe: Recipe, thresh
         starts=np.array(reading.starts, np.int64)[windows].tolist(),
         species=species.tolist(),
         scores=scores[windows, species].tolist(),
-        best_scores=np.sort(scores, axis=0)[::-1][: len(recipe.evidence_weights)].tolist(),
+        best_scores=np.sort(scores, axis=0)[::-1][: len(recipe.evidence_weights + recipe.repeat_weights)].tolist(),
     )
 
 
@@ -92,18 +94,21 @@ def detect(
         rate_hz=info.rate_hz,
         metadata=info.metadata,
         detections=tuple(sorted(bout for bout in bouts if bout.confidence >= thresholds[bout.species])),
-        scores=pool_scores(best_scores, recipe.evidence_weights).tolist(),
+        scores=pool_scores(best_scores, recipe.evidence_weights, recipe.repeat_weights).tolist(),
     )
 
 
-def pool_scores(scores: NDArray[np.floating], weights: Sequence[float]) -> NDArray[np.float64]:
+def pool_scores(
+    scores: NDArray[np.floating], weights: Sequence[float], repeat_weights: Sequence[float] = ()
+) -> NDArray[np.float64]:
     """Pool `[windows, columns]` into a score per column, `1 - prod((1 - best[rank]) ** weight[rank])`.
 
     More windows can only raise it, and no column affects another. Unlike a mean, it lets one very sure window
     count for as much as several fairly sure ones.
     """
-    best = np.sort(scores, axis=0)[::-1][: len(weights)].astype(np.float64)
-    doubt = np.maximum(1 - best, 1e-6) ** (np.array(weights)[: len(best), None] / sum(weights))
+    powers = np.append(np.divide(weights, sum(weights)), repeat_weights)
+    best = np.sort(scores, axis=0)[::-1][: len(powers)].astype(np.float64)
+    doubt = np.maximum(1 - best, 1e-6) ** powers[: len(best), None]
     return np.asarray(np.round(1 - doubt.prod(axis=0), SCORE_DECIMALS))
 
 
@@ -123,10 +128,12 @@ def _bouts(evidence: Sequence[Evidence], recipe: Recipe) -> list[Detection]:
     counted = ranks < len(recipe.evidence_weights)
     best = np.zeros((len(recipe.evidence_weights), len(firsts)))
     best[ranks[counted], bout[counted]] = scores[np.lexsort((-scores, bout))][counted]
+    # Rounding down keeps a confidence from passing its file's score.
+    steps = np.floor(np.round(pool_scores(best, recipe.evidence_weights) * 10**CONFIDENCE_DECIMALS, SCORE_DECIMALS))
     columns = (
         starts[firsts] / recipe.rate_hz,
         (starts[lasts] + recipe.window_samples) / recipe.rate_hz,
         species[firsts].astype(int),
-        pool_scores(best, recipe.evidence_weights),
+        steps / 10**CONFIDENCE_DECIMALS,
     )
     return list(map(Detection, *(column.tolist() for column in columns)))

@@ -33,6 +33,8 @@ class Network(Record):
 class Fusion(Record):
     mode: Literal["re-fuse", "fe-fuse"]
     dense_width: Width
+    exemplars: int = Field(ge=0, le=4096)
+    """Training windows whose votes join each SFIM's result. Only Re-fuse with the sigmoid loss has them."""
 
 
 class Fitting(Record):
@@ -69,6 +71,14 @@ class Augmentation(Record):
     """Clips with timed labels get this share of each amount above, but all of the jitter."""
     label_smoothing: Share
 
+    def gentle(self) -> Self:
+        """Return the whole shift, no added noise and no strangers, and a fifth of the rest for every clip."""
+        # With no mixup at all, a bird would lose its votes whenever another sang over it.
+        fifths = {
+            name: getattr(self, name) / 5 for name in ("speed_change", "equaliser_db", "echo_share", "mixup_share")
+        }
+        return self.model_copy(update=fifths | {"noise_share": 0, "stranger_share": 0, "timed_strength": 1})
+
 
 class Recipe(Record):
     name: str
@@ -83,12 +93,18 @@ class Recipe(Record):
     augmentation: Augmentation | None = None
     evidence_weights: tuple[PositiveFloat, ...] = Field(min_length=1, max_length=64)
     """How much a species' best, second best, ... window counts in a confidence or score."""
+    repeat_weights: tuple[PositiveFloat, ...] = Field(max_length=64)
+    """How much the next best windows add to a file's score, as shares of the evidence weights' sum."""
 
     @model_validator(mode="after")
     def _check_channels_differ(self) -> Self:
         if len({channel.plugin for channel in self.channels}) < len(self.channels):
             raise ValueError("each plugin may draw one channel only")
         return self
+
+    @property
+    def exemplars(self) -> int:
+        return self.fusion.exemplars if (self.fusion.mode, self.fitting.loss) == ("re-fuse", "sigmoid") else 0
 
     @property
     def window_samples(self) -> int:

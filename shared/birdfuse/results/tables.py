@@ -32,7 +32,7 @@ class TableWriter:
             self._detections((file, *span, *self._names[species], f"{confidence:.4f}", time, *place))
         counts = Counter(detection.species for detection in result.detections)
         for species in (result.scores and self._always) or sorted(counts):
-            self._species((file, *self._names[species], f"{result.scores[species]:.4f}", counts[species]))
+            self._species((file, *self._names[species], f"{result.scores[species]:.6f}", counts[species]))
         duration = "" if result.duration_s is None else f"{result.duration_s:.3f}"
         start = iso_time(recording.started_at).replace(".000", "")
         outcome = (len(result.detections), as_text(recording.message))

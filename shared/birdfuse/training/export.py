@@ -64,7 +64,7 @@ def quantise(source: Path, target: Path, samples: Iterable[Mapping[str, Images]]
 def export_saved_model(networks: Networks, species: int, folder: Path) -> None:
     folded = networks.folded()
     archive = keras.export.ExportArchive()
-    for network in (*folded.sfims.values(), folded.head):
+    for network in (*folded.results.values(), folded.head):
         archive.track(network)
     for name, (function, specs) in _endpoints(folded, species).items():
         archive.add_endpoint(name, function, [specs])

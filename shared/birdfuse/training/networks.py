@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from birdfuse.models.bundle import WEIGHTS_FILE
 from birdfuse.recipes import Recipe
 from birdfuse.recipes.records import Network
 from birdfuse.training.backend import keras
+from birdfuse.training.exemplars import build_voter
 
 Tensor = Any
 layers = keras.layers
@@ -49,13 +51,20 @@ class Networks:
     channels: Sequence[Channel]
     sfims: Mapping[str, Any]
     """By plugin name: images to class logits."""
+    voters: Mapping[str, Any]
+    """By plugin name, if the recipe has exemplars: an SFIM's features and logits to its result."""
     head: Any
     """What each SFIM hands on, by plugin name, to class logits."""
 
     @classmethod
     def build(cls, recipe: Recipe, channels: Sequence[Channel], classes: int, *, folded: bool = False) -> "Networks":
         sfims = {channel.plugin: build_sfim(channel, recipe, classes, folded=folded) for channel in channels}
-        return cls(recipe, channels, sfims, _build_head(sfims, recipe, classes))
+        voters = {
+            name: build_voter(name, _features(sfim).shape[1], recipe.exemplars, classes)
+            for name, sfim in sfims.items()
+            if recipe.exemplars
+        }
+        return cls(recipe, channels, sfims, voters, _build_head(sfims, recipe, classes))
 
     @classmethod
     def load(cls, model: Model) -> "Networks":
@@ -70,18 +79,33 @@ class Networks:
             for name in names or self.sfims
         }
 
+    def voter_inputs(self) -> Any:
+        """Images by plugin name to each SFIM's features, followed in the same row by its logits."""
+        inputs = self.inputs()
+        opened = {name: keras.Model(sfim.input, [_features(sfim), sfim.output]) for name, sfim in self.sfims.items()}
+        return keras.Model(inputs, {name: layers.Concatenate()(opened[name](inputs[name])) for name in inputs})
+
+    @cached_property
+    def results(self) -> dict[str, Any]:
+        """By plugin name: images to the class logits of that channel alone."""
+        voted = {
+            name: keras.Model(sfim.input, self.voters[name]([_features(sfim), sfim.output]), name=f"result_{name}")
+            for name, sfim in self.sfims.items()
+            if self.voters
+        }
+        return voted or dict(self.sfims)
+
     def feeder(self, name: str) -> Any:
         """The part of an SFIM whose output is fused: all of it for Re-fuse, all but the classifier for Fe-fuse."""
-        sfim = self.sfims[name]
         if self.recipe.fusion.mode == "re-fuse":
-            return sfim
-        return keras.Model(sfim.input, sfim.get_layer("features").output, name=f"features_{name}")
+            return self.results[name]
+        return keras.Model(self.sfims[name].input, _features(self.sfims[name]), name=f"features_{name}")
 
     def whole(self) -> Any:
         """Images by plugin name to fused logits. It holds every weight, Fe-fuse's unused classifiers too."""
         inputs = self.inputs()
         fused = self.head({name: self.feeder(name)(images) for name, images in inputs.items()})
-        alone = {name: self.sfims[name](images) for name, images in inputs.items()}
+        alone = {name: self.results[name](images) for name, images in inputs.items()}
         return keras.Model(inputs, [fused, alone])
 
     def scores(self, logits: Tensor, species: int) -> Tensor:
@@ -98,6 +122,8 @@ class Networks:
         """Return an equal copy for serving, with the scaling and each batch normalisation folded into a convolution."""
         copy = Networks.build(self.recipe, self.channels, self.head.output_shape[1], folded=True)
         copy.head.set_weights(self.head.get_weights())
+        for name, voter in self.voters.items():
+            copy.voters[name].set_weights(voter.get_weights())
         for name, sfim in self.sfims.items():
             for layer in copy.sfims[name].layers:
                 if isinstance(layer, layers.Conv2D):
@@ -122,6 +148,10 @@ def build_sfim(channel: Channel, recipe: Recipe, classes: int, *, folded: bool =
     return keras.Model(images, logits, name=f"sfim_{channel.plugin}")
 
 
+def _features(sfim: Any) -> Tensor:
+    return sfim.get_layer("features").output
+
+
 def _trunk(features: Tensor, network: Network, folded: bool) -> Tensor:
     def convolve(source: Tensor, name: str, width: int, kernel: int, stride: int) -> Tensor:
         result = layers.Conv2D(width, kernel, stride, "same", use_bias=folded, name=name)(source)
@@ -144,9 +174,7 @@ def _trunk(features: Tensor, network: Network, folded: bool) -> Tensor:
 
 def _build_head(sfims: Mapping[str, Any], recipe: Recipe, classes: int) -> Any:
     on_results, sigmoid = recipe.fusion.mode == "re-fuse", recipe.fitting.loss == "sigmoid"
-    widths = {
-        name: classes if on_results else sfim.get_layer("features").output.shape[1] for name, sfim in sfims.items()
-    }
+    widths = {name: classes if on_results else _features(sfim).shape[1] for name, sfim in sfims.items()}
     inputs = {name: keras.Input((width,), name=name) for name, width in widths.items()}
     vectors = [layers.Softmax()(each) if on_results and not sigmoid else each for each in inputs.values()]
     fused = WeightedSum(name="weighted_sum")(vectors)

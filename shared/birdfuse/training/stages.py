@@ -14,6 +14,7 @@ from birdfuse.records import Integers
 from birdfuse.spectrograms import Spectrogram
 from birdfuse.training.backend import keras
 from birdfuse.training.corpus import Corpus
+from birdfuse.training.exemplars import fit_voter
 from birdfuse.training.feeds import BalancedFeed, Batch, Feed, ShuffledFeed, plain_batch
 from birdfuse.training.fitting import Fit, batches, predict
 from birdfuse.training.losses import loss_for
@@ -27,6 +28,7 @@ HEAD_LEARNING_RATE = 0.001
 # At the full rate, SFIMs forget what they started with. Their classifiers keep it, to learn new species.
 INHERITED_RATE_SHARE = 0.2
 FINAL_RATE_SHARE = 0.3
+MAX_VOTER_WINDOWS = 13_000
 
 
 class Stages:
@@ -51,42 +53,63 @@ class Stages:
         self._recipe, self._seed, self._folder, self._observer = recipe, seed, folder, observer
         self._corpus, self._plugins, self._inherited = corpus, plugins, inherited
         self._loss = loss_for(recipe, corpus.targets[training_rows])
-        self.feed = self._feed_of(training_rows, seed)
+        self._rows, self.feed = training_rows, self._feed_of(training_rows, seed)
         heard = (corpus.targets[validation_rows, : len(corpus.classes.reported)] == PRESENT).any(axis=1)
         rows = np.random.default_rng(seed).permutation(validation_rows[heard & (corpus.weights[validation_rows] > 0.5)])
         self.validation = plain_batch(corpus, rows[:MAX_VALIDATION_WINDOWS], plugins) if len(rows) else None
 
     def fit_sfims(self, networks: Networks, names: Sequence[str]) -> list[Curve]:
         fit = self._sfim_fit("Fitting SFIMs", networks, names, self._recipe.fitting.epochs, 1)
-        return fit.run(self.feed, self.validation, self._observer)
+        curves = fit.run(self.feed, self.validation, self._observer)
+        self._fit_voters(networks)
+        return curves
 
     def fit_final(self, networks: Networks, names: Sequence[str], rows: Integers) -> None:
         """Go on with these clips, which include the validation recordings': a rare species has none to spare."""
-        self.feed = self._feed_of(rows, self._seed + 1)
+        self._rows, self.feed = rows, self._feed_of(rows, self._seed + 1)
         fit = self._sfim_fit(
             "Fitting on every recording", networks, names, self._recipe.fitting.final_epochs, FINAL_RATE_SHARE
         )
         fit.run(self.feed, None, self._observer)
+        self._fit_voters(networks)
 
     def fit_head(self, networks: Networks) -> list[Curve]:
         """The SFIMs are frozen, so they run once, over one more epoch, and the head learns from what they gave."""
         fitting = self._recipe.fitting
         inputs = networks.inputs()
         feeders = keras.Model(inputs, {name: networks.feeder(name)(images) for name, images in inputs.items()})
-
-        def handed_on(batch: Batch) -> Batch:
-            return Batch(predict(feeders, batch.inputs, fitting.batch_size), batch.targets)
-
-        seen = []
-        for batch in batches(self.feed, fitting.epochs):
-            seen.append(handed_on(batch))
-            self._observer.progress("Running the frozen SFIMs", len(seen), self.feed.steps)
+        seen = self._run_over(feeders, self.feed, "Running the frozen SFIMs")
         model = keras.Model(networks.head.input, {FUSION: networks.head.output})
         settings = fitting.model_copy(update={"epochs": fitting.head_epochs, "learning_rate": HEAD_LEARNING_RATE})
         checkpoint = self._folder / f"{networks.recipe.fusion.mode}.npz"
         fit = Fit("Fitting the head", model, {FUSION: networks.head}, self._loss, settings, checkpoint)
-        feed = ShuffledFeed(Batch.join(seen), fitting.batch_size, self._seed)
-        return fit.run(feed, self.validation and handed_on(self.validation), self._observer)
+        feed = ShuffledFeed(seen, fitting.batch_size, self._seed)
+        return fit.run(feed, self.validation and self._run(feeders, self.validation), self._observer)
+
+    def _fit_voters(self, networks: Networks) -> None:
+        if not networks.voters:
+            return
+        recipe, augmentation = self._recipe, self._recipe.augmentation
+        fitting = recipe.fitting.model_copy(
+            update={"epoch_windows": min(recipe.fitting.epoch_windows, MAX_VOTER_WINDOWS)}
+        )
+        recipe = recipe.model_copy(update={"fitting": fitting, "augmentation": augmentation and augmentation.gentle()})
+        feed = BalancedFeed(self._corpus, self._rows, recipe, self._plugins, self._seed)
+        seen = self._run_over(networks.voter_inputs(), feed, "Choosing exemplars")
+        for name, voter in networks.voters.items():
+            features, logits = np.hsplit(seen.inputs[name], [-len(self._corpus.classes)])
+            fit_voter(voter, features, logits, seen.targets)
+
+    def _run_over(self, model: Any, feed: Feed, stage: str) -> Batch:
+        """Return what a frozen model makes of one more epoch."""
+        seen = []
+        for batch in batches(feed, self._recipe.fitting.epochs):
+            seen.append(self._run(model, batch))
+            self._observer.progress(stage, len(seen), feed.steps)
+        return Batch.join(seen)
+
+    def _run(self, model: Any, batch: Batch) -> Batch:
+        return Batch(predict(model, batch.inputs, self._recipe.fitting.batch_size), batch.targets)
 
     def _sfim_fit(self, stage: str, networks: Networks, names: Sequence[str], epochs: int, rate_share: float) -> Fit:
         trunk_share = INHERITED_RATE_SHARE if self._inherited else rate_share
