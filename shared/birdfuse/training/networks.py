@@ -29,7 +29,8 @@ class RowBias(layers.Layer):  # type: ignore[misc, name-defined]
         )
 
     def call(self, features: Tensor) -> Tensor:
-        return features + self.offsets
+        # Spelt out for every column, the offsets are exported whole, and ONNX Runtime adds them several times faster.
+        return features + keras.ops.tile(self.offsets, (1, features.shape[2], 1))
 
 
 class WeightedSum(layers.Layer):  # type: ignore[misc, name-defined]
