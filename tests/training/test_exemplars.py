@@ -55,11 +55,16 @@ def test_windows_that_are_all_alike_give_their_share_of_the_labels():
 
 
 @pytest.mark.parametrize(
-    ("mode", "loss", "voters"),
-    [("re-fuse", "sigmoid", 1), ("fe-fuse", "sigmoid", 0), ("re-fuse", "weighted-softmax", 0)],
+    ("mode", "loss", "classes", "voters"),
+    [
+        ("re-fuse", "sigmoid", 102, 1),
+        ("re-fuse", "sigmoid", 103, 0),
+        ("fe-fuse", "sigmoid", 7, 0),
+        ("re-fuse", "weighted-softmax", 7, 0),
+    ],
 )
-def test_only_re_fuse_of_sigmoids_has_voters(mode, loss, voters):
+def test_only_re_fuse_of_sigmoids_with_ten_exemplars_a_class_has_voters(mode, loss, classes, voters):
     fields = load_recipe().model_dump()
     fields["fusion"]["mode"], fields["fitting"]["loss"] = mode, loss
     channel = Channel.describe(create_plugin("mel", {}, 24_000, 7200))
-    assert len(Networks.build(type(load_recipe())(**fields), [channel], 7).voters) == voters
+    assert len(Networks.build(type(load_recipe())(**fields), [channel], classes).voters) == voters

@@ -14,7 +14,7 @@ from birdfuse_services.cli.training_display import TerminalObserver
 
 LICENCE = "CC BY-NC-SA 4.0 (non-commercial use only)"
 FITTING = {"epochs": 66, "final_epochs": 36, "epoch_windows": 20_000}
-# Exemplars would take the folder past 10 MB.
+# Its 118 classes are too many for exemplars, which would also take the folder past 10 MB.
 FUSION = {"exemplars": 0}
 WORK = Path("build/starter")
 # These licences do not allow a derived work under ours.

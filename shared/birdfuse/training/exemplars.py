@@ -18,6 +18,8 @@ AXES = 128
 """Windows are compared along this many principal axes of the features."""
 WHITENING = 1 / 8
 """The power of its variance that each axis is divided by; a half would whiten in full."""
+LEAST_EXEMPLARS_PER_CLASS = 10
+"""With fewer, votes are too weak to carry a window over a threshold, so the classifier is left alone."""
 SHARPNESS = 1.5
 RIDGE = 1.0
 JITTER = 1e-4

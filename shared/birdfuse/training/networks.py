@@ -12,7 +12,7 @@ from birdfuse.models.bundle import WEIGHTS_FILE
 from birdfuse.recipes import Recipe
 from birdfuse.recipes.records import Network
 from birdfuse.training.backend import keras
-from birdfuse.training.exemplars import build_voter
+from birdfuse.training.exemplars import LEAST_EXEMPLARS_PER_CLASS, build_voter
 
 Tensor = Any
 layers = keras.layers
@@ -53,7 +53,7 @@ class Networks:
     sfims: Mapping[str, Any]
     """By plugin name: images to class logits."""
     voters: Mapping[str, Any]
-    """By plugin name, if the recipe has exemplars: an SFIM's features and logits to its result."""
+    """By plugin name, if the recipe has enough exemplars: an SFIM's features and logits to its result."""
     head: Any
     """What each SFIM hands on, by plugin name, to class logits."""
 
@@ -63,7 +63,7 @@ class Networks:
         voters = {
             name: build_voter(name, _features(sfim).shape[1], recipe.exemplars, classes)
             for name, sfim in sfims.items()
-            if recipe.exemplars
+            if recipe.exemplars >= LEAST_EXEMPLARS_PER_CLASS * classes
         }
         return cls(recipe, channels, sfims, voters, _build_head(sfims, recipe, classes))
 
