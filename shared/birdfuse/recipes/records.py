@@ -103,10 +103,6 @@ class Recipe(Record):
         return self
 
     @property
-    def exemplars(self) -> int:
-        return self.fusion.exemplars if (self.fusion.mode, self.fitting.loss) == ("re-fuse", "sigmoid") else 0
-
-    @property
     def window_samples(self) -> int:
         return round(self.window_s * self.rate_hz)
 

@@ -10,6 +10,7 @@ import numpy as np
 import scipy.linalg
 from scipy.special import expit
 
+from birdfuse.recipes import Recipe
 from birdfuse.records import Floats
 from birdfuse.training.backend import keras
 from birdfuse.training.targets import UNKNOWN, Targets
@@ -26,6 +27,11 @@ JITTER = 1e-4
 """Keeps the equations solvable when two exemplars are the same."""
 # A result is CLASSIFIER_SHARE * logit + VOTE_GAIN * (vote - EVEN_VOTE), where a vote runs from about 0 to 1.
 CLASSIFIER_SHARE, VOTE_GAIN, EVEN_VOTE = 0.25, 10, 0.45
+
+
+def has_voters(recipe: Recipe, classes: int) -> bool:
+    fuses_sigmoids = (recipe.fusion.mode, recipe.fitting.loss) == ("re-fuse", "sigmoid")
+    return fuses_sigmoids and recipe.fusion.exemplars >= LEAST_EXEMPLARS_PER_CLASS * classes
 
 
 def build_voter(name: str, feature_width: int, exemplars: int, classes: int) -> Any:

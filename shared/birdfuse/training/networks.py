@@ -12,7 +12,7 @@ from birdfuse.models.bundle import WEIGHTS_FILE
 from birdfuse.recipes import Recipe
 from birdfuse.recipes.records import Network
 from birdfuse.training.backend import keras
-from birdfuse.training.exemplars import LEAST_EXEMPLARS_PER_CLASS, build_voter
+from birdfuse.training.exemplars import build_voter, has_voters
 
 Tensor = Any
 layers = keras.layers
@@ -61,9 +61,9 @@ class Networks:
     def build(cls, recipe: Recipe, channels: Sequence[Channel], classes: int, *, folded: bool = False) -> "Networks":
         sfims = {channel.plugin: build_sfim(channel, recipe, classes, folded=folded) for channel in channels}
         voters = {
-            name: build_voter(name, _features(sfim).shape[1], recipe.exemplars, classes)
+            name: build_voter(name, _features(sfim).shape[1], recipe.fusion.exemplars, classes)
             for name, sfim in sfims.items()
-            if recipe.exemplars >= LEAST_EXEMPLARS_PER_CLASS * classes
+            if has_voters(recipe, classes)
         }
         return cls(recipe, channels, sfims, voters, _build_head(sfims, recipe, classes))
 
